@@ -1,0 +1,81 @@
+"""Threads made for one call.
+
+A pool that outlives a call hangs after a fork, and Numba's own aborts under two calling threads.
+Starting a thread costs under 0.1 ms, so callers pass one thread for small jobs.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import Any, TypeVar
+
+import joblib
+from joblib.parallel import get_active_backend
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_cores = cache(joblib.cpu_count)  # heeds affinity and container quotas, by reading files
+
+
+def thread_count(n_jobs: int | None = None) -> int:
+    """The threads to use: all cores by default, within `n_jobs` and ``OMP_NUM_THREADS``.
+
+    `n_jobs` is joblib's: -1 is all cores and -2 all but one; None defers to an enclosing
+    ``joblib.parallel_config``. Joblib's workers get their share through ``OMP_NUM_THREADS``.
+    """
+    if n_jobs == 0:
+        raise ValueError("n_jobs=0 has no meaning: use None or -1 for all cores, or a count")
+    available = _cores()
+    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if limit.isdecimal() and int(limit) > 0:
+        available = min(available, int(limit))
+    if n_jobs is None:
+        n_jobs = get_active_backend()[1] or -1
+    return max(1, min(available, n_jobs if n_jobs > 0 else available + 1 + n_jobs))
+
+
+def spans(count: int, size: int) -> list[slice]:
+    """Cut ``range(count)`` into the fewest near-equal slices of at most `size`."""
+    parts = -(-count // max(1, size))
+    return [slice(count * i // parts, count * (i + 1) // parts) for i in range(parts)]
+
+
+def run(work: Callable[[Task], Result], tasks: Iterable[Task], threads: int) -> list[Result]:
+    """Return ``[work(task) for task in tasks]``, computed on up to `threads` threads.
+
+    The caller is one of them. After an exception, Ctrl-C included, no further task starts, so a
+    task should last tens of milliseconds.
+    """
+    waiting = deque(enumerate(tasks))
+    if threads <= 1 or len(waiting) <= 1:
+        return [work(task) for _, task in waiting]
+    results: list[Any] = [None] * len(waiting)
+    errors: list[BaseException] = []
+
+    def drain() -> None:
+        while not errors:
+            try:
+                place, task = waiting.popleft()
+            except IndexError:
+                return
+            try:
+                results[place] = work(task)
+            except BaseException as error:
+                errors.append(error)
+
+    others = [threading.Thread(target=drain) for _ in range(min(threads, len(waiting)) - 1)]
+    try:
+        for thread in others:
+            thread.start()
+        drain()
+    finally:
+        waiting.clear()
+        for thread in others:
+            if thread.is_alive():
+                thread.join()
+    if errors:
+        raise errors[0]
+    return results

@@ -1,0 +1,1 @@
+"""Slow, obvious versions of each algorithm. They share no code with the package."""
