@@ -1,0 +1,23 @@
+"""What all estimators share, once: checked input, growing classes, and the methods on dicts."""
+
+from setaccio.learner.base import Classifier, Learner, all_or_nothing, raise_winners
+from setaccio.learner.explanation import Explanation, printable
+from setaccio.learner.labels import Coding, check_labels, encode_labels
+from setaccio.learner.rows import Rows, check_rows
+from setaccio.learner.weights import check_sample_weight, class_weights
+
+__all__ = [
+    "Classifier",
+    "Coding",
+    "Explanation",
+    "Learner",
+    "Rows",
+    "all_or_nothing",
+    "check_labels",
+    "check_rows",
+    "check_sample_weight",
+    "class_weights",
+    "encode_labels",
+    "printable",
+    "raise_winners",
+]

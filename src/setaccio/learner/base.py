@@ -1,0 +1,93 @@
+"""The base classes of all estimators."""
+
+from collections.abc import Callable, Hashable, Mapping
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import validate_data
+
+from setaccio.learner.rows import Rows, check_rows
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def all_or_nothing(method: F) -> F:
+    """Put the model's attributes back if `method` raises.
+
+    This undoes assignments, not writes into arrays: make those after the last check.
+    """
+
+    @wraps(method)
+    def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
+        before = vars(self).copy()
+        try:
+            return method(self, *args, **kwargs)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return cast(F, guarded)
+
+
+def raise_winners(proba: np.ndarray, winners: np.ndarray) -> np.ndarray:
+    """Lift each row's winner just above any rival, in place, so that it is the only argmax."""
+    rows = np.arange(len(proba))
+    own = proba[rows, winners]
+    proba[rows, winners] = -np.inf
+    proba[rows, winners] = np.maximum(own, np.nextafter(proba.max(axis=1), np.inf))
+    return proba
+
+
+class Learner(BaseEstimator):
+    """An estimator that counts its rows. It is fitted once it has ``n_samples_seen_``."""
+
+    n_samples_seen_: int
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "n_samples_seen_")
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(
+                f"This {type(self).__name__} is not fitted yet: call fit or partial_fit first."
+            )
+
+    def _unlearn(self) -> None:
+        """Drop the attributes whose names end in an underscore, as ``fit`` begins by doing."""
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+
+    def _check_rows(self, X: Any, *, reset: bool, **options: bool) -> Rows:
+        """`check_rows`, and record (`reset`) or compare the number and names of the columns."""
+        rows = check_rows(X, **options)
+        usual = not reset and rows.shape[1] == getattr(self, "n_features_in_", None)
+        if not usual or hasattr(X, "columns") or hasattr(self, "feature_names_in_"):
+            named = X if hasattr(X, "columns") else rows
+            validate_data(self, named, reset=reset, skip_check_array=True)
+        return rows
+
+
+class Classifier(ClassifierMixin, Learner):
+    """A learner with sorted ``classes_``, and River's methods.
+
+    These rely on ``partial_fit``, ``predict`` and ``predict_proba`` taking a list of dicts.
+    """
+
+    classes_: np.ndarray
+
+    def learn_one(self, x: Mapping[Any, Any], y: Any) -> None:
+        """Learn that the example `x`, a dict from feature names to values, has the label `y`."""
+        self.partial_fit([x], [y])
+
+    def predict_one(self, x: Mapping[Any, Any]) -> Any:
+        """The label of `x`, a dict from feature names to values. None before any example."""
+        return self.predict([x]).tolist()[0] if self.__sklearn_is_fitted__() else None
+
+    def predict_proba_one(self, x: Mapping[Any, Any]) -> dict[Hashable, float]:
+        """Each class's probability for the dict `x`. Empty before any example."""
+        if not self.__sklearn_is_fitted__():
+            return {}
+        return dict(zip(self.classes_.tolist(), self.predict_proba([x])[0].tolist(), strict=True))

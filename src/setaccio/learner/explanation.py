@@ -1,0 +1,40 @@
+"""The base of what ``explain`` returns for each row."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+
+@dataclasses.dataclass(frozen=True)
+class Explanation:
+    """Why one row got its `prediction`. A subclass adds the reasons, and a readable ``str``."""
+
+    prediction: Any
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields as dicts, lists, strings and finite numbers, ready for ``json.dumps``."""
+        return _plain(self)
+
+
+def printable(value: Any) -> str:
+    """A user's name or label as text that cannot steer a terminal or break a line."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(value))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if dataclasses.is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    elif hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, str | int) else str(value)

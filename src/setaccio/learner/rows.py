@@ -1,0 +1,94 @@
+"""Numeric input, checked once at the edge: kernels check nothing."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+
+Rows: TypeAlias = np.ndarray | sparse.csr_array
+
+
+def check_rows(X: Any, *, allow_nan: bool = False, ordered: bool = True) -> Rows:
+    """`X` as a C-contiguous matrix, or as CSR, with at least one row and one column.
+
+    The dtype is kept if it is boolean, integer, float32 or float64. The result may share memory
+    with `X` and may be read-only; `X` is never changed. CSR comes with sorted indices, no
+    duplicates and no stored zeros, unless `ordered` is false.
+    """
+    if sparse.issparse(X):
+        rows = _check_sparse(X, ordered)
+        values = rows.data
+    else:
+        if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf"):
+            if np.ma.is_masked(X):
+                X = X.astype(np.float64).filled(np.nan)
+            X = check_array(X, ensure_all_finite=False, input_name="X")
+        rows = values = np.ascontiguousarray(X, dtype=_kernel_dtype(X.dtype))
+    if values.dtype.kind == "f":
+        with np.errstate(all="ignore"):
+            suspect = not np.isfinite(values.sum())
+        if suspect:
+            _refuse_non_finite(rows, allow_nan)
+    return rows
+
+
+def place_of(rows: Rows, position: int) -> str:
+    """Where the stored value number `position` lies, in words."""
+    if isinstance(rows, np.ndarray):
+        row, column = divmod(position, rows.shape[1])
+    else:
+        row, column = int(rows.indptr.searchsorted(position, "right")) - 1, rows.indices[position]
+    return f"row {row}, column {column}"
+
+
+def _kernel_dtype(dtype: np.dtype) -> np.dtype:
+    if dtype.kind == "c":
+        raise ValueError("Complex data not supported: pass real and imaginary parts as columns.")
+    if dtype.kind in "biu":
+        return dtype.newbyteorder("=")
+    if dtype.kind not in "fO":
+        raise ValueError(f"X must hold numbers, not {dtype}.")
+    return np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64)
+
+
+def _refuse_non_finite(rows: Rows, allow_nan: bool) -> None:
+    values = rows.ravel() if isinstance(rows, np.ndarray) else rows.data
+    bad = np.isinf(values) if allow_nan else ~np.isfinite(values)
+    if bad.any():
+        first = int(bad.argmax())
+        what = "NaN" if np.isnan(values[first]) else "infinity"
+        raise ValueError(
+            f"X contains {what} at {place_of(rows, first)} (counting from 0). "
+            "Fill in such values, or drop their rows."
+        )
+
+
+def _check_sparse(X: Any, ordered: bool) -> sparse.csr_array:
+    if X.ndim != 2 or 0 in X.shape:
+        raise ValueError(f"X must have 2 dimensions, a row and a column; its shape is {X.shape}.")
+    try:
+        rows = _rebuild(X)
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"X is a broken sparse matrix ({error}). Build it again.") from None
+    rows.data = np.ascontiguousarray(rows.data, _kernel_dtype(rows.dtype))
+    index = np.int32 if max(rows.nnz, *rows.shape) < 2**31 else np.int64
+    rows.indices = np.ascontiguousarray(rows.indices, index)
+    rows.indptr = np.ascontiguousarray(rows.indptr, index)
+    if ordered and not (rows.has_canonical_format and rows.data.all()):
+        rows = rows.copy()
+        rows.sum_duplicates()
+        rows.eliminate_zeros()
+    return rows
+
+
+def _rebuild(X: Any) -> sparse.csr_array:
+    """New CSR over checked arrays: SciPy trusts a matrix's indices and its cached flags."""
+    if X.format not in ("csr", "csc", "bsr"):
+        X = X.tocoo()
+        return sparse.coo_array((X.data, X.coords), shape=X.shape).tocsr()
+    X = getattr(sparse, f"{X.format}_array")((X.data, X.indices, X.indptr), shape=X.shape)
+    if (X.indptr[1:] < X.indptr[:-1]).any():  # SciPy skips this when the last entry is 0
+        raise ValueError("indptr must not decrease")
+    X.check_format(full_check=True)
+    return X.tocsr()
