@@ -1,0 +1,285 @@
+"""Tables with numbers, words, booleans, dates and gaps, as one matrix of float64."""
+
+import datetime as dt
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, get_args
+
+import narwhals as nw
+import numpy as np
+
+from setaccio.features import table_columns
+from setaccio.features.table_columns import EPOCH, Column, Kind, number, word
+from setaccio.storable import require, storable
+
+UNSEEN = -1.0
+"""The code of a category that was never learned. It equals no stored value."""
+
+_PARSERS = {
+    "number": float,
+    "date": lambda text: number(dt.datetime.fromisoformat(text)),
+    "boolean": lambda text: float(["false", "true"].index(text.lower())),
+}
+
+
+@storable
+class TableEncoder:
+    """Turns frames, arrays, lists of rows and dicts into rows of float64.
+
+    A gap becomes NaN, a boolean 0 or 1, a date the seconds since 1970, and a category its place
+    in `categories`, which only grow. Frames and dicts are matched by name, if what was learned
+    first had names, and their other columns are ignored; arrays are matched by position. A key
+    that a dict lacks is a gap.
+
+    >>> encoder = TableEncoder()
+    >>> encoder.learn([{"colour": "red", "size": 3}, {"colour": "blue"}])
+    array([[ 0.,  3.],
+           [ 1., nan]])
+    >>> encoder.encode([{"size": 5, "colour": "green"}])
+    array([[-1.,  5.]])
+    """
+
+    def __init__(self) -> None:
+        self.named = False
+        self.names: list[str] = []
+        self.kinds: list[Kind] = []
+        self.categories: list[list[str]] = []
+        self._make_lookups()
+
+    @property
+    def nominal(self) -> np.ndarray:
+        """For each column, whether its values have no order."""
+        return np.array([kind in ("nominal", "boolean") for kind in self.kinds], dtype=bool)
+
+    def learn(self, X: Any) -> np.ndarray:
+        """Encode `X` into a new array, taking in its new categories and its dicts' new keys.
+
+        A new key adds a column, in which the caller's earlier rows are gaps. After an error the
+        encoder is as it was.
+        """
+        return self._convert(X, learning=True)
+
+    def encode(self, X: Any) -> np.ndarray:
+        """Encode `X` into a new array, with `UNSEEN` for each new category."""
+        return self._convert(X, learning=False)
+
+    def decode(self, column: int, value: float) -> Any:
+        """An encoded value as a user would write it, in a type that JSON has."""
+        kind = self.kinds[column]
+        if math.isnan(value):
+            return None
+        if kind in ("nominal", "boolean") and value == UNSEEN:
+            return "(unseen)"
+        if kind == "nominal":
+            return self.categories[column][int(value)]
+        if kind == "date":
+            moment = (EPOCH + dt.timedelta(seconds=value)).replace(tzinfo=None)
+            return moment.isoformat(" ").removesuffix(" 00:00:00")
+        return bool(value) if kind == "boolean" else float(value)
+
+    def keep_only(self, rows: np.ndarray) -> np.ndarray:
+        """Drop the categories that `rows` lack, and return the rows in the new codes.
+
+        A forgotten row would otherwise leave its words in the model.
+        """
+        rows = rows.astype(np.float64)
+        for column, words in enumerate(self.categories):
+            if words:
+                present = ~np.isnan(rows[:, column])
+                used, rows[present, column] = np.unique(rows[present, column], return_inverse=True)
+                self.categories[column] = [words[int(code)] for code in used]
+        self._make_lookups()
+        return rows
+
+    def check_rows(self, rows: Any) -> None:
+        """Raise ValueError unless `learn` could have returned `rows`. For loaded models."""
+        require(isinstance(rows, np.ndarray) and rows.dtype == np.float64, "rows of float64")
+        require(rows.shape[1:] == (len(self.names),), "one value a column")
+        require(not np.isinf(rows).any(), "finite values")
+        for column in np.flatnonzero(self.nominal):
+            count = 2 if self.kinds[column] == "boolean" else len(self.categories[column])
+            codes = rows[~np.isnan(rows[:, column]), column]
+            require(((codes >= 0) & (codes < count) & (codes % 1 == 0)).all(), "known categories")
+
+    def check_state(self) -> None:
+        require(len(self.names) == len(self.kinds) == len(self.categories), "a kind a column")
+        require(all(kind in get_args(Kind) for kind in self.kinds), "known kinds of column")
+        for words in [self.names, *self.categories]:
+            require(all(isinstance(text, str) for text in words), "names that are text")
+            require(len(set(words)) == len(words), "distinct names")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._make_lookups()
+
+    def _make_lookups(self) -> None:
+        self._places = {name: place for place, name in enumerate(self.names)}
+        self._codes = [{text: code for code, text in enumerate(words)} for words in self.categories]
+
+    def _convert(self, X: Any, learning: bool) -> np.ndarray:
+        if isinstance(X, Mapping):
+            raise TypeError("X is one dict: pass a list of dicts, one for each row")
+        if table_columns.is_frame(X):
+            return self._merge(self._read_frame(X), learning, named=True)
+        if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
+            if len(X) == 1 and (row := self._familiar_row(X[0])):
+                return np.array([row], dtype=np.float64)
+            return self._merge(self._read_dicts(X, learning), learning, named=True)
+        array = _as_matrix(X)
+        names = self._names_by_position(array.shape[1])
+        if array.dtype.kind in "iuf" and self.kinds.count("number") == len(names):
+            return _finite(np.array(array, dtype=np.float64, order="C"), names)
+        columns = {
+            name: table_columns.read_array(array[:, j], name) for j, name in enumerate(names)
+        }
+        return self._merge(columns, learning, named=False)
+
+    def _familiar_row(self, x: Mapping[Any, Any]) -> list[float] | None:
+        """Encode a dict of plain values that teach nothing, as most in a stream are."""
+        row = [math.nan] * len(self.names)
+        for key, value in x.items():
+            place = self._places.get(key)
+            if place is None:
+                return None
+            if type(value) is str and value in self._codes[place]:
+                row[place] = self._codes[place][value]
+            elif type(value) in (float, int) and self.kinds[place] == "number":
+                row[place] = value
+            elif value is not None:
+                return None
+        return None if math.inf in row or -math.inf in row else row
+
+    def _names_by_position(self, width: int) -> list[str]:
+        if self.names and width != len(self.names):
+            raise ValueError(
+                f"X has {width} features, but setaccio is expecting {len(self.names)} features "
+                "as input: as many as it was trained on"
+            )
+        return self.names or [f"x{place}" for place in range(width)]
+
+    def _read_frame(self, X: Any) -> dict[str, Column]:
+        frame = nw.from_native(X, eager_only=True)
+        _require_values(frame.shape)
+        series = {str(column.name): column for column in frame.iter_columns()}
+        if len(series) < frame.shape[1]:
+            raise ValueError("two columns of X have the same name")
+        if self.names and not self.named:
+            series = dict(zip(self._names_by_position(len(series)), series.values(), strict=True))
+        if absent := [name for name in self.names if name not in series]:
+            raise ValueError(f"X lacks columns that the model was trained on: {absent}")
+        return {name: table_columns.read_series(series[name]) for name in self.names or series}
+
+    def _read_dicts(self, X: Sequence[Any], learning: bool) -> dict[str, Column]:
+        keys: dict[Any, Any] = {}
+        for place, x in enumerate(X):
+            if not isinstance(x, Mapping):
+                raise TypeError(f"row {place} of X is not a dict, as row 0 is")
+            keys.update(x)
+        if not all(type(key) is str for key in keys):
+            return self._read_dicts([{str(key): x[key] for key in x} for x in X], learning)
+        new = [key for key in keys if key not in self._places]
+        if new and self.names and not self.named:
+            raise ValueError(
+                f"the model was trained without column names, so it has no column {new[0]!r}: "
+                f"call the columns x0 to {self.names[-1]}, or train on named columns"
+            )
+        names = self.names + new if learning else self.names
+        _require_values((len(X), len(names)))
+        return {name: table_columns.read_objects([x.get(name) for x in X], name) for name in names}
+
+    def _merge(self, columns: dict[str, Column], learning: bool, named: bool) -> np.ndarray:
+        """Put columns, the known ones first and in order, into this encoder's kinds and codes."""
+        names = list(columns)
+        kinds: list[Kind] = self.kinds + ["empty"] * (len(names) - len(self.kinds))
+        read = [
+            _conform(columns[name], kind, name) for name, kind in zip(names, kinds, strict=True)
+        ]
+        rows = _finite(np.array([column.values for column in read]).T, names)
+        # Nothing fails from here on.
+        if learning:
+            self.named = self.named if self.names else named
+            self._learn_columns(names, read)
+        for place, column in enumerate(read):
+            values = rows[:, place]
+            if self.kinds[place] == "empty":
+                values[:] = np.nan
+            elif column.kind == "nominal":
+                codes = [self._codes[place].get(text, UNSEEN) for text in column.words]
+                values[:] = np.array([*codes, np.nan])[np.fmin(values, len(codes)).astype(np.intp)]
+            elif self.kinds[place] == "boolean":
+                values[(values != 0) & (values != 1) & ~np.isnan(values)] = UNSEEN
+        return np.ascontiguousarray(rows)
+
+    def _learn_columns(self, names: list[str], columns: list[Column]) -> None:
+        for name in names[len(self.names) :]:
+            self._places[name] = len(self.names)
+            self.names.append(name)
+            self.kinds.append("empty")
+            self.categories.append([])
+            self._codes.append({})
+        for place, column in enumerate(columns):
+            if self.kinds[place] in ("empty", "boolean") and column.kind != "empty":
+                self.kinds[place] = column.kind
+            for text in column.words:
+                if text not in self._codes[place]:
+                    self._codes[place][text] = len(self.categories[place])
+                    self.categories[place].append(text)
+
+
+def _as_matrix(X: Any) -> np.ndarray:
+    try:
+        array = np.asarray(X)
+    except ValueError:
+        raise ValueError("the rows of X differ in length") from None
+    if array.dtype.kind in "SU" and not isinstance(X, np.ndarray):
+        array = np.array(X, dtype=object)  # or NumPy would turn the numbers into text
+    if array.dtype.kind == "c":
+        raise ValueError("Complex data not supported")
+    if array.ndim != 2:
+        raise ValueError(
+            f"X must have rows and columns, and its shape is {array.shape}. Reshape your data: "
+            "[x] is one row, and x.reshape(-1, 1) is one column"
+        )
+    _require_values(array.shape)
+    return array
+
+
+def _require_values(shape: tuple[int, ...]) -> None:
+    for count, what in zip(shape, ("sample", "feature"), strict=True):
+        if count == 0:
+            raise ValueError(f"X has 0 {what}(s) (shape={shape}) while a minimum of 1 is required.")
+
+
+def _finite(rows: np.ndarray, names: list[str]) -> np.ndarray:
+    if np.isinf(rows).any():
+        row, column = np.argwhere(np.isinf(rows))[0]
+        raise ValueError(
+            f"column {names[column]!r}, row {row} is infinity: give a number, or NaN for a gap"
+        )
+    return rows
+
+
+def _conform(column: Column, kind: Kind, name: str) -> Column:
+    """Read a column as the kind that it had in training."""
+    kinds = {kind, column.kind}
+    if len(kinds) == 1 or "empty" in kinds or kinds == {"boolean", "number"}:
+        return column
+    if kind == "nominal" and column.kind != "date":
+        cast = bool if column.kind == "boolean" else float
+        texts = [None if math.isnan(value) else word(cast(value)) for value in column.values]
+        return table_columns.read_objects(texts, name)
+    if column.kind != "nominal":
+        raise ValueError(f"column {name!r} held {kind} values in training, not {column.kind}s")
+    values = np.full(len(column.words) + 1, np.nan)
+    for place, text in enumerate(column.words):
+        try:
+            values[place] = _PARSERS[kind](text)
+        except ValueError:
+            row = np.argmax(column.values == place)
+            raise ValueError(
+                f"column {name!r} held {kind}s in training, but row {row} has {text!r}"
+            ) from None
+    return Column(kind, values[np.fmin(column.values, len(column.words)).astype(np.intp)])
