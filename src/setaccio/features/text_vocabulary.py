@@ -1,0 +1,158 @@
+"""Terms numbered in order of arrival.
+
+A term is known by a 64-bit hash of its bytes. Terms of up to 8 bytes never share one; among ten
+million longer ones, the odds that any two do are about three in a million.
+"""
+
+import secrets
+from typing import Any
+
+import numpy as np
+
+from setaccio.compute.jit import inline, kernel
+from setaccio.features.text_terms import PADDING, Terms
+from setaccio.storable import require, storable
+
+_NEWLINE = ord("\n")
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_SCATTER = np.uint64(secrets.randbits(64) | 1)  # no text can be made to crowd the table
+
+
+@storable
+class Vocabulary:
+    """The terms, and how many documents hold each."""
+
+    def __init__(self) -> None:
+        self._size = 0
+        self._lines = np.zeros(PADDING, np.uint8)  # the terms, one a line
+        self._starts = np.zeros(1, np.int64)  # of each line, and of the next
+        self._frequencies = np.zeros(0, np.int64)
+        self._slots = np.zeros((2, 2), np.uint64)  # open addressing: a hash, and its number + 1
+
+    def __len__(self) -> int:
+        return self._size
+
+    @property
+    def frequencies(self) -> np.ndarray:
+        return self._frequencies[: self._size]
+
+    def names(self, numbers: np.ndarray | slice) -> list[str]:
+        lines, starts = self._lines.data, self._starts[: self._size + 1]
+        spans = zip(starts[:-1][numbers].tolist(), starts[1:][numbers].tolist(), strict=True)
+        return [str(lines[start : end - 1], "utf-8") for start, end in spans]
+
+    def look_up(self, terms: Terms) -> np.ndarray:
+        """Each term's number, or -1. Several threads may do this at once."""
+        numbers = np.empty(len(terms.spans), np.int64)
+        self._number(terms.text, terms.spans, numbers, 0)
+        return numbers
+
+    def admit(self, terms: Terms, numbers: np.ndarray, limit: int) -> None:
+        """Number the terms that `numbers` has as -1, in place, until there are `limit` in all."""
+        unknown = np.flatnonzero(numbers < 0)
+        if not len(unknown):
+            return
+        spans, found = terms.spans[unknown], np.empty(len(unknown), np.int64)
+        size = max(self._size, min(self._size + len(unknown), limit))
+        self._reserve(size, int(self._starts[self._size] + (spans[:, 1] - spans[:, 0] + 1).sum()))
+        self._size = self._number(terms.text, spans, found, size)
+        numbers[unknown] = found
+
+    def select(self, numbers: np.ndarray) -> "Vocabulary":
+        """A vocabulary of the given terms alone."""
+        chosen, lines = Vocabulary(), "".join(f"{name}\n" for name in self.names(numbers))
+        chosen.__setstate__({"terms": lines.encode(), "frequencies": self.frequencies[numbers]})
+        return chosen
+
+    def _number(self, text: np.ndarray, spans: np.ndarray, numbers: np.ndarray, limit: int) -> int:
+        table = self._slots, _SCATTER, self._lines, self._starts, self._size
+        return _number_terms(text, spans, numbers, *table, limit)
+
+    def _reserve(self, size: int, n_bytes: int) -> None:
+        if n_bytes + PADDING > len(self._lines):
+            self._lines = np.pad(self._lines, (0, n_bytes + PADDING))
+        if size > len(self._frequencies):
+            self._frequencies = np.pad(self._frequencies, (0, size))
+            self._starts = np.pad(self._starts, (0, size))
+        if 2 * size > len(self._slots):
+            self._index(self._size, size)
+
+    def _index(self, count: int, room: int) -> None:
+        """Make a table for `room` terms, and enter the first `count` lines in it."""
+        spans = np.column_stack([self._starts[:count], self._starts[1 : count + 1] - 1])
+        slots = np.zeros((2 << room.bit_length(), 2), np.uint64)
+        table = slots, _SCATTER, self._lines, self._starts, 0
+        self._size = _number_terms(self._lines, spans, np.empty(count, np.int64), *table, count)
+        self._slots = slots
+
+    def __getstate__(self) -> dict[str, Any]:
+        terms = self._lines[: self._starts[self._size]].tobytes()
+        return {"terms": terms, "frequencies": self.frequencies}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        terms, frequencies = state["terms"], np.array(state["frequencies"], np.int64)
+        require(isinstance(terms, bytes), "terms as bytes")
+        count = terms.decode().count("\n")
+        require(frequencies.shape == (count,), "a frequency for each term")
+        self._lines = np.frombuffer(terms + bytes(PADDING), np.uint8).copy()
+        self._starts = np.r_[0, np.flatnonzero(self._lines == _NEWLINE) + 1]
+        self._frequencies = frequencies
+        self._index(count, count)
+
+    def check_state(self) -> None:
+        require(self._size == len(self._frequencies), "distinct terms")
+        require((self.frequencies >= 0).all(), "frequencies of 0 or more")
+
+
+@inline
+def _eight_bytes(text: np.ndarray, start: np.uint64) -> np.uint64:
+    """The little-endian number at `start`. LLVM makes one load of it."""
+    number = np.uint64(0)
+    for place in range(8):
+        number |= np.uint64(text[start + np.uint64(place)]) << np.uint64(8 * place)
+    return number
+
+
+@inline
+def _hash(text: np.ndarray, start: int, end: int) -> np.uint64:
+    key = np.uint64(0)
+    while end - start > 8:
+        key = (key ^ _eight_bytes(text, np.uint64(start))) * _MIXER
+        key = (key ^ key >> np.uint64(32)) * _MIXER
+        start += 8
+    return key ^ _eight_bytes(text, np.uint64(start)) << np.uint64(64 - 8 * (end - start) & 63)
+
+
+@kernel
+def _number_terms(
+    text: np.ndarray,
+    spans: np.ndarray,
+    numbers: np.ndarray,
+    slots: np.ndarray,
+    scatter: np.uint64,
+    lines: np.ndarray,
+    starts: np.ndarray,
+    size: int,
+    limit: int,
+) -> int:
+    """Write each term's number. Enter new terms while there are under `limit`; the rest get -1.
+
+    `slots` has a power of two of rows, over `limit`, and `lines` and `starts` have room for
+    every term. Returns the new `size`.
+    """
+    mask = np.uint64(len(slots) - 1)
+    for term in range(len(spans)):
+        start, end = spans[term, 0], spans[term, 1]
+        key = _hash(text, start, end)
+        slot = (key ^ key >> np.uint64(32)) * scatter >> np.uint64(32) & mask
+        while slots[slot, 0] != key and slots[slot, 1]:
+            slot = slot + np.uint64(1) & mask
+        if size < limit and not slots[slot, 1]:
+            for place in range(start, end):
+                lines[starts[size] + place - start] = text[place]
+            size += 1
+            starts[size] = starts[size - 1] + end - start + 1
+            lines[starts[size] - 1] = _NEWLINE
+            slots[slot, 0], slots[slot, 1] = key, size
+        numbers[term] = np.int64(slots[slot, 1]) - 1
+    return size
