@@ -6,16 +6,21 @@ a reordered sum says so with `setaccio.compute.vector`.
 """
 
 from collections.abc import Callable
+from functools import cache
+from inspect import isfunction
 from typing import Any, TypeVar, cast
 
-from numba import extending, njit
+from numba import extending, njit, types
+from numba.core.typing import templates
 
 from setaccio.compute.cache import KernelCache
 
 F = TypeVar("F", bound=Callable[..., Any])
+C = TypeVar("C", bound=type)
 
 _OPTIONS = {"fastmath": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _INTERNAL = {**_OPTIONS, "_nrt": False, "no_cpython_wrapper": True}
+_INLINED = {**_INTERNAL, "forceinline": True}
 
 
 def _entry_point(function: F, *, allocates: bool) -> F:
@@ -45,7 +50,7 @@ def subroutine(function: F) -> F:
 
 def inline(function: F) -> F:
     """Like `subroutine`, and always inlined, so that vectors stay in registers."""
-    return cast(F, njit(forceinline=True, **_INTERNAL)(function))
+    return cast(F, njit(**_INLINED)(function))
 
 
 def overload(stub: Callable[..., Any]) -> Callable[[F], F]:
@@ -56,5 +61,48 @@ def overload(stub: Callable[..., Any]) -> Callable[[F], F]:
     """
     return cast(
         Callable[[F], F],
-        extending.overload(stub, jit_options={**_INTERNAL, "forceinline": True}, strict=False),
+        extending.overload(stub, jit_options=_INLINED, strict=False),
     )
+
+
+_METHODS: dict[tuple[type, str], Any] = {}
+
+
+def methods(cls: C) -> C:
+    """Let kernels call the public methods of a NamedTuple, with positional arguments.
+
+    They are `inline`. A kernel is compiled for each class that it is given, so classes with
+    methods of the same names are interchangeable at no cost.
+    """
+    for name, member in vars(cls).items():
+        if isfunction(member) and not name.startswith("_"):
+            _METHODS[cls, name] = inline(member)
+    return cls
+
+
+@templates.infer_getattr
+class _Methods(templates.AttributeTemplate):
+    key = types.BaseNamedTuple
+
+    def generic_resolve(self, owner: Any, name: str) -> Any:
+        method = _METHODS.get((owner.instance_class, name))
+        return method and types.BoundFunction(_call_template(method), owner)
+
+
+@cache
+def _call_template(method: Any) -> type:
+    """Teach Numba to type and to emit ``owner.method(...)`` as ``method(owner, ...)``."""
+    callee = types.Dispatcher(method)
+
+    class Call(templates.AbstractTemplate):
+        key = (types.BaseNamedTuple, method.py_func.__qualname__, id(method))
+
+        def generic(self, given: Any, keywords: Any) -> Any:
+            given = self.this, *map(types.unliteral, given)
+            return callee.get_call_type(self.context, given, keywords).as_method()
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.get_function(callee, signature)(builder, values)
+
+    extending.lower_builtin(Call.key, types.VarArg(types.Any))(emit)
+    return Call

@@ -7,7 +7,7 @@ Starting a thread costs under 0.1 ms, so callers pass one thread for small jobs.
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any, TypeVar
 
@@ -43,11 +43,28 @@ def spans(count: int, size: int) -> list[slice]:
     return [slice(count * i // parts, count * (i + 1) // parts) for i in range(parts)]
 
 
+class _Abandoned(BaseException):
+    """Ends a task whose call has already failed on another thread."""
+
+
+class _Call(threading.local):
+    errors: Sequence[BaseException] = ()
+
+
+_call = _Call()
+
+
+def checkpoint() -> None:
+    """End the current task if its `run` has failed. A long task calls this between kernels."""
+    if _call.errors:
+        raise _Abandoned
+
+
 def run(work: Callable[[Task], Result], tasks: Iterable[Task], threads: int) -> list[Result]:
     """Return ``[work(task) for task in tasks]``, computed on up to `threads` threads.
 
     The caller is one of them. After an exception, Ctrl-C included, no further task starts, so a
-    task should last tens of milliseconds.
+    task should end, or reach a `checkpoint`, within tens of milliseconds.
     """
     waiting = deque(enumerate(tasks))
     if threads <= 1 or len(waiting) <= 1:
@@ -66,16 +83,21 @@ def run(work: Callable[[Task], Result], tasks: Iterable[Task], threads: int) -> 
             except BaseException as error:
                 errors.append(error)
 
-    others = [threading.Thread(target=drain) for _ in range(min(threads, len(waiting)) - 1)]
+    def assist() -> None:
+        _call.errors = errors
+        drain()
+
+    others = [threading.Thread(target=assist) for _ in range(min(threads, len(waiting)) - 1)]
     try:
         for thread in others:
             thread.start()
         drain()
-    finally:
-        waiting.clear()
         for thread in others:
-            if thread.is_alive():
-                thread.join()
+            thread.join()
+    except BaseException as error:  # Ctrl-C between tasks
+        errors.append(error)
+        for thread in filter(threading.Thread.is_alive, others):
+            thread.join()
     if errors:
         raise errors[0]
     return results

@@ -1,0 +1,86 @@
+"""The engine that measures every row: for small jobs, and rows added since an index was built."""
+
+import numpy as np
+
+from setaccio.compute.closure import Closure
+from setaccio.compute.jit import kernel
+from setaccio.compute.threads import checkpoint, run, spans, thread_count
+from setaccio.search.engine import Cost, Job, even_batches
+from setaccio.search.kept import Kept, offer
+from setaccio.search.metric import Metric, Rows
+from setaccio.search.pairs import like, measuring, stored
+
+_CACHED_VALUES = 1 << 15  # so many stay in cache while a batch of queries passes over them
+STEP = 2e8
+"""The most nanoseconds that one kernel call should take, so that Ctrl-C is soon heard."""
+THREADED = 4e5
+"""The nanoseconds of work from which a second thread pays."""
+
+
+def values_per_row(rows: Rows) -> int:
+    return rows.shape[1] if isinstance(rows, np.ndarray) else 1 + rows.nnz // max(1, rows.shape[0])
+
+
+def pair_cost(rows: Rows, metric: Metric) -> float:
+    """Rough nanoseconds for one exact distance."""
+    per_value = 0.1 if isinstance(rows, np.ndarray) else 5.0
+    if metric.name == "minkowski" and metric.p not in (1, 2, np.inf):
+        per_value += 0.3 if 2 * metric.p % 1 == 0 and metric.p <= 32 else 12.0
+    values = values_per_row(rows)
+    if metric.name == "cosine" and metric.offset is not None:
+        values = rows.shape[1]
+    return 5 + per_value * values
+
+
+@kernel
+def _scan(members: np.ndarray, block: int, measure: Closure, kept: Kept) -> None:
+    for start in range(0, members.size, block):
+        for query in range(kept.limits.size):
+            for at in range(start, min(start + block, members.size)):
+                offer(kept, query, members[at], measure.distance(query, members[at]))
+
+
+class Direct:
+    @staticmethod
+    def cost(job: Job) -> Cost:
+        return Cost(0, job.rows.shape[0] * pair_cost(job.rows, job.metric))
+
+    def __init__(self, rows: Rows, members: np.ndarray, metric: Metric, threads: int = 1) -> None:
+        self._members = members
+        self._width = values_per_row(rows)
+        self._pair_cost = pair_cost(rows, metric)
+
+    def batches(self, queries: Rows, k: int, threads: int) -> list[np.ndarray]:
+        most = int(STEP / 10 / (self._pair_cost * len(self._members) + 100))
+        return even_batches(queries.shape[0], self._width, k, threads, max(most, 16))
+
+    def scan(self, queries: Rows, measure: Closure, kept: Kept) -> None:
+        block = 1 + _CACHED_VALUES // (self._width + 1)
+        step = 1 + int(STEP / (self._pair_cost * len(kept.limits)))
+        for start in range(0, len(self._members), step):
+            checkpoint()
+            _scan(self._members[start : start + step], block, measure, kept)
+
+
+@kernel
+def _fill(measure: Closure, first: int, last: int, out: np.ndarray) -> None:
+    for query in range(len(out)):
+        for row in range(first, last):
+            out[query, row] = measure.distance(query, row)
+
+
+def pairwise(queries: Rows, rows: Rows, metric: Metric, n_jobs: int | None = None) -> np.ndarray:
+    """The exact distance from every query to every row."""
+    rows = stored(rows)
+    out = np.empty((queries.shape[0], rows.shape[0]))
+    width = values_per_row(rows) + 1
+
+    def fill(span: slice) -> None:
+        with measuring(like(rows, queries[span]), rows, metric) as measure:
+            for block in spans(rows.shape[0], _CACHED_VALUES // width):
+                checkpoint()
+                _fill(measure, block.start, block.stop, out[span])
+
+    threads = thread_count(n_jobs) if out.size * pair_cost(rows, metric) > THREADED else 1
+    run(fill, spans(len(out), min(256, (1 << 20) // width, -(-len(out) // threads))), threads)
+    return out

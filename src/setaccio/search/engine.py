@@ -1,0 +1,52 @@
+"""What the planner needs from a way of storing and scanning rows."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from setaccio.compute.closure import Closure
+from setaccio.compute.threads import spans
+from setaccio.search.kept import Kept
+from setaccio.search.metric import Metric, Rows
+
+_BATCH_BYTES = 1 << 23
+
+
+class Job(NamedTuple):
+    """The shape of a search."""
+
+    rows: Rows
+    metric: Metric
+    k: int  # 0 for a radius
+    queries: int  # in this call
+
+
+class Cost(NamedTuple):
+    """Rough nanoseconds on one core. Only speed depends on them."""
+
+    build: float
+    query: float
+
+
+class Engine(Protocol):
+    """Rules rows out with proof, and offers the others to `Kept` at their exact distance."""
+
+    @staticmethod
+    def cost(job: Job) -> Cost | None:
+        """What `job` would cost, judged without reading the rows; None if it is not for this."""
+
+    def __init__(self, rows: Rows, members: np.ndarray, metric: Metric, threads: int) -> None:
+        """Index the rows whose numbers are in `members`, which ascend."""
+
+    def batches(self, queries: Rows, k: int, threads: int) -> list[np.ndarray]:
+        """Share out the numbers of the queries, which are as the caller gave them."""
+
+    def scan(self, queries: Rows, measure: Closure, kept: Kept) -> None:
+        """Search for one batch, in float64 and stored as the rows are. Changes only `kept`."""
+
+
+def even_batches(queries: int, width: int, k: int, threads: int, most: int) -> list[np.ndarray]:
+    """Batches of at most `most` queries that bound memory and keep `threads` equally busy."""
+    most = max(1, min(most, _BATCH_BYTES // (8 * width + 16 * k + 1)))
+    count = -(-queries // (most * threads)) * threads
+    return [np.arange(span.start, span.stop) for span in spans(queries, -(-queries // count))]

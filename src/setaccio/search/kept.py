@@ -1,0 +1,180 @@
+"""What a search keeps: the k nearest rows, those and their ties, or all within a radius.
+
+An engine reads ``kept.limits[query]``, and must `offer` every row whose distance it cannot prove
+to be above that limit, once. Limits only fall. The order of offers does not change the result.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from setaccio.compute.jit import inline, kernel, subroutine
+
+TIE = 1e-9
+"""Distances within this share of the k-th are tied with it."""
+
+_NO_COPIES = np.empty(0, np.int64)
+
+
+class Goal(NamedTuple):
+    """Keep the `k` nearest, their ties if `ties`, and every row within `radius`."""
+
+    k: int
+    ties: bool = False
+    radius: float = -math.inf
+
+
+class Neighbors(NamedTuple):
+    """Query i's neighbours are at ``starts[i]:starts[i + 1]``, by distance and then row number."""
+
+    starts: np.ndarray
+    rows: np.ndarray
+    distances: np.ndarray
+
+
+class Kept(NamedTuple):
+    """The state of a search, for one batch of queries."""
+
+    limits: np.ndarray  # (queries,): no farther row can matter
+    distances: np.ndarray  # (queries, k): max-heaps, ordered by distance and then row
+    rows: np.ndarray
+    extra_distances: np.ndarray  # (room,): rows within a limit that are not in its heap
+    extras: np.ndarray  # (room, 2): their query and row
+    used: np.ndarray  # (1,): how many extras there are; above `room` once they have overflowed
+    next_copy: np.ndarray  # for each row, the next identical one or -1; empty if not known
+    ties: bool
+    radius: float
+
+
+def keep(goal: Goal, queries: int, room: int, next_copy: np.ndarray = _NO_COPIES) -> Kept:
+    """An empty `Kept`, with room for that many rows beyond the k nearest."""
+    return Kept(
+        np.full(queries, math.inf if goal.k else goal.radius),
+        np.full((queries, goal.k), math.inf),
+        np.full((queries, goal.k), np.iinfo(np.int64).max),
+        np.empty(room),
+        np.empty((room, 2), np.int64),
+        np.zeros(1, np.int64),
+        next_copy,
+        goal.ties,
+        float(goal.radius),
+    )
+
+
+@inline
+def _after(distance: float, row: int, other_distance: float, other_row: int) -> bool:
+    return (distance > other_distance) | ((distance == other_distance) & (row > other_row))
+
+
+@subroutine
+def _sink(distances: np.ndarray, rows: np.ndarray, at: int, distance: float, row: int) -> None:
+    """Put an entry in the max-heap's place `at`, or as far below it as it belongs."""
+    while 2 * at + 1 < rows.size:
+        child = 2 * at + 1
+        if child + 1 < rows.size:
+            child += _after(distances[child + 1], rows[child + 1], distances[child], rows[child])
+        if not _after(distances[child], rows[child], distance, row):
+            break
+        distances[at], rows[at] = distances[child], rows[child]
+        at = child
+    distances[at], rows[at] = distance, row
+
+
+@inline
+def _add_extra(kept: Kept, query: int, row: int, distance: float) -> None:
+    at = kept.used[0]
+    kept.used[0] += 1
+    if at < kept.extra_distances.size:
+        kept.extra_distances[at], kept.extras[at, 0], kept.extras[at, 1] = distance, query, row
+    elif at == kept.extra_distances.size:  # the batch will be searched again: end this try early
+        for other in range(kept.limits.size):
+            kept.limits[other] = -1.0
+
+
+@subroutine
+def _admit(kept: Kept, query: int, row: int, distance: float) -> None:
+    """Keep a row that is within the limit, and as many of its copies as matter.
+
+    With ties, copies fill the heap under the first one's number, and are listed once.
+    """
+    distances, rows = kept.distances[query], kept.rows[query]
+    copy = row
+    while copy >= 0:
+        entry = row if kept.ties else copy
+        if not rows.size:
+            _add_extra(kept, query, entry, distance)
+        elif _after(distances[0], rows[0], distance, entry):
+            last_distance, last_row = distances[0], rows[0]
+            _sink(distances, rows, np.int64(0), distance, entry)
+            limit = max(distances[0] * (1 + TIE), kept.radius) if kept.ties else distances[0]
+            kept.limits[query] = min(limit, kept.limits[query])
+            if kept.ties and last_distance <= limit < math.inf:
+                _add_extra(kept, query, last_row, last_distance)
+        else:
+            if kept.ties:
+                _add_extra(kept, query, entry, distance)
+            return
+        copy = kept.next_copy[copy] if kept.next_copy.size else -1
+
+
+@inline
+def offer(kept: Kept, query: int, row: int, distance: float) -> None:
+    """Show `kept` a row's exact distance from a query."""
+    if distance <= kept.limits[query]:
+        _admit(kept, query, row, distance)
+
+
+@kernel
+def _collect(kept: Kept, ends: np.ndarray, found: Neighbors) -> None:
+    """Write each query's rows to `found`, sorted and each once. `ends` starts as zeros."""
+    k, extras = kept.rows.shape[1], kept.extras[: kept.used[0]]
+    for at in range(len(extras)):
+        ends[extras[at, 0]] += kept.extra_distances[at] <= kept.limits[extras[at, 0]]
+    start = 0
+    for query in range(ends.size):
+        for place in range(k):
+            found.distances[start + place] = kept.distances[query, place]
+            found.rows[start + place] = kept.rows[query, place]
+        ends[query], start = start + k, start + k + ends[query]
+    for at in range(len(extras)):
+        query = extras[at, 0]
+        if kept.extra_distances[at] <= kept.limits[query]:
+            found.distances[ends[query]] = kept.extra_distances[at]
+            found.rows[ends[query]] = extras[at, 1]
+            ends[query] += 1
+
+    start = written = found.starts[0] = 0
+    for query in range(ends.size):
+        distances, rows = found.distances[start : ends[query]], found.rows[start : ends[query]]
+        if rows.size > k:
+            for at in range(rows.size // 2 - 1, -1, -1):
+                _sink(distances, rows, at, distances[at], rows[at])
+        for size in range(rows.size - 1, 0, -1):
+            distance, row = distances[size], rows[size]
+            distances[size], rows[size] = distances[0], rows[0]
+            _sink(distances[:size], rows[:size], np.int64(0), distance, row)
+        previous = -1
+        for at in range(rows.size):
+            if rows[at] != previous:
+                previous = found.rows[written] = rows[at]
+                found.distances[written] = distances[at]
+                written += 1
+        start, found.starts[query + 1] = ends[query], written
+
+
+def collect(kept: Kept) -> Neighbors | None:
+    """The result of a finished search, or None if it ran out of room."""
+    queries, extras = len(kept.limits), int(kept.used[0])
+    if extras > len(kept.extras):
+        return None
+    if kept.distances.size and kept.distances[:, 0].max() == math.inf:
+        raise ValueError(
+            "a neighbour is too far away for float64 (over 1.8e308): "
+            "divide the data by a constant, or use a larger p"
+        )
+    size = kept.rows.size + extras
+    found = Neighbors(np.empty(queries + 1, np.int64), np.empty(size, np.int64), np.empty(size))
+    _collect(kept, np.zeros(queries, np.int64), found)
+    size = found.starts[-1]
+    return Neighbors(found.starts, found.rows[:size], found.distances[:size])

@@ -1,0 +1,12 @@
+"""Choose the engine for a job."""
+
+from setaccio.search.direct import Direct
+from setaccio.search.engine import Cost, Engine, Job
+
+ENGINES: tuple[type[Engine], ...] = (Direct,)
+
+
+def cheapest(job: Job, queries: float) -> tuple[type[Engine], Cost]:
+    """The engine that would be built and answer so many queries the soonest."""
+    offers = [(engine, cost) for engine in ENGINES if (cost := engine.cost(job))]
+    return min(offers, key=lambda offer: offer[1].build + queries * offer[1].query)
