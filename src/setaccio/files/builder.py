@@ -1,0 +1,211 @@
+"""Blocks to datasets, under one schema."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from setaccio.files import labels, limits, roles
+from setaccio.files.contents import Block, Contents, Request, join
+from setaccio.files.dataset import Dataset
+from setaccio.files.errors import DataError
+from setaccio.files.inference import Typist, as_text
+from setaccio.files.schema import Column, Schema
+
+
+class Builder:
+    """Learns a file's schema from its blocks, unless one is given, and then builds datasets."""
+
+    def __init__(
+        self, contents: Contents, request: Request, classes: Iterable[Any], widen: bool
+    ) -> None:
+        self._contents, self._request = contents, request
+        self._roles = roles.assign(contents, request)
+        self._speller = labels.Speller(classes, request.note)
+        self._trained = request.schema
+        self.schema = None if widen else request.schema
+        self._typist = self._new_typist()
+        self._witness: Block | None = None
+        self._label_names: set[str] = set()
+        self._is_multilabel = self._has_matrix = False
+        self._columns_seen, self._has_index_zero = 0, False
+        self.is_settled = False
+        """Whether no further block can change the schema."""
+
+    @property
+    def apart(self) -> list[str]:
+        """The columns that are wanted as cells, and not in a matrix."""
+        names, features = self._contents.names, self._roles.features
+        used = set(features)
+        as_table = bool(self._roles.text) or (self._trained and self._trained.layout == "table")
+        if as_table or features != [name for name in names if name in used]:
+            return names
+        return [name for name in names if name not in used]
+
+    def blocks(self) -> Iterable[Block]:
+        return self._contents.blocks(self.apart)
+
+    def survey(self, block: Block) -> None:
+        """Take account of one more block, for a file that is not read whole."""
+        self._tally(block)
+        if block.matrix is None and self._trained is None:
+            self._retype(block)
+        kinds = {column.kind for column in self._typist.columns.values()}
+        is_typed = kinds <= {"string", "category"} or bool(self._contents.declared or self._trained)
+        is_open = self._contents.layout == "indexed" or self._lists(block) is not None
+        self.is_settled = (is_typed or block.matrix is not None) and not is_open
+
+    def _retype(self, block: Block) -> None:
+        """Keep the types if `block` fits them, or else find them anew with it among the evidence."""
+        if self._witness is not None:
+            empty = [
+                name for name, column in self._typist.columns.items() if column.kind == "empty"
+            ]
+            try:
+                self._type(block)
+                if not any(block.cells[name].count() for name in empty):
+                    return
+            except DataError:
+                pass  # if the evidence as a whole is at fault too, it is raised below
+        self._witness = block if self._witness is None else join([self._witness, block])
+        gaps, self._typist = self._typist.gaps, self._new_typist()
+        self._typist.gaps |= gaps
+        self._type(self._witness)
+
+    def _tally(self, block: Block) -> None:
+        self._has_matrix = block.matrix is not None
+        if self._contents.layout == "indexed":
+            self._columns_seen = max(self._columns_seen, block.matrix.shape[1])
+            self._has_index_zero |= block.matrix.indices.min(initial=1) == 0
+        if (lists := self._lists(block)) is not None:
+            self._is_multilabel |= bool((lists.list.len() > 1).any())
+            if len(self._label_names) <= limits.LABELS:
+                self._label_names.update(lists.explode().drop_nulls().unique().cast(pl.String))
+
+    def _lists(self, block: Block) -> pl.Series | None:
+        """The label column, if each of its cells is a list."""
+        label = self._roles.label
+        is_listed = len(label) == 1 and block.cells[label[0]].dtype == pl.List
+        return block.cells[label[0]] if is_listed else None
+
+    def conclude(self) -> Schema:
+        """Fix the schema from the blocks seen."""
+        contents, chosen, trained = self._contents, self._roles, self._trained
+        known = trained.label_names if trained else []
+        if len(chosen.label) > 1:
+            known = known or chosen.label
+        elif known or (self._is_multilabel and not trained):
+            known = known + sorted(self._label_names - set(known), key=_natural)
+        if len(known) > limits.LABELS:
+            raise DataError(f"there are more than the limit of {limits.LABELS:,} labels")
+        first = trained.first_index if trained else int(not self._has_index_zero)
+        width = max(self._columns_seen - first, trained.width if trained else len(chosen.features))
+        if trained:
+            self.schema = replace(trained, width=width, label_names=known)
+            return self.schema
+        typed = self._typist.columns
+        self.schema = Schema(
+            names=contents.names,
+            headed=contents.headed,
+            label=chosen.label,
+            id=chosen.id,
+            text=chosen.text,
+            columns=[
+                Column(name, "number") if self._has_matrix else typed[name]
+                for name in chosen.features
+            ],
+            layout=contents.layout if self._has_matrix else "table",
+            width=width,
+            first_index=first,
+            label_names=known,
+            gaps=sorted(self._typist.gaps),
+        )
+        return self.schema
+
+    def build(self, block: Block) -> Dataset:
+        """The dataset of a block. Without a schema yet, the block is the whole file."""
+        if self.schema is None:
+            self._tally(block)
+            self._typist = self._new_typist()
+        X = self._type(block) if block.matrix is None else block.matrix
+        schema = self.schema or self.conclude()
+        for note in self._typist.notes:
+            self._request.note(note)
+        self._typist.notes.clear()
+        y, has_label = self._labels(block, schema)
+        ids = None
+        if self._roles.id and block.cells[self._roles.id].count():
+            texts = as_text(block.cells[self._roles.id]).str.strip_chars().fill_null("")
+            ids = texts.to_numpy().copy()
+        X = self._lay_out(X, block, schema)
+        return Dataset(X, y, ids, has_label, block.cells, block.lines, schema, self._request.notes)
+
+    def _new_typist(self) -> Typist:
+        features, declared = self._roles.features, self._contents.declared
+        if self._trained:
+            pairs = zip(features, self._trained.columns, strict=True)
+            known = {name: replace(column, name=name) for name, column in pairs}
+        else:
+            known = {name: declared[name] for name in features if name in declared}
+            known |= {name: Column(name, "string") for name in self._roles.text}
+        return Typist(known, self._contents, self._request)
+
+    def _type(self, block: Block) -> pl.DataFrame:
+        held = dict(zip(block.cells.columns, block.cells, strict=True))
+        nothing = pl.Series(dtype=pl.String).extend_constant(None, len(block.lines))
+        cells = [
+            held[name] if name in held else nothing.alias(name) for name in self._roles.features
+        ]
+        return self._typist.convert(cells, block.lines)
+
+    def _lay_out(self, X: Any, block: Block, schema: Schema) -> Any:
+        """`X` in the form that the training file gave."""
+        if schema.layout == "indexed":
+            return self._narrow(X, schema.first_index, schema.width)
+        if isinstance(X, pl.DataFrame):
+            if schema.layout == "table":
+                X.columns = schema.feature_names
+                return X
+            X = X.to_numpy(order="c", writable=True)
+        if schema.layout == "dense":
+            return X if isinstance(X, np.ndarray) else X.toarray()
+        import scipy.sparse
+
+        return scipy.sparse.csr_matrix(X)
+
+    def _narrow(self, matrix: Any, first: int, width: int) -> Any:
+        """Columns `first` to ``first + width`` of a matrix whose columns are the file's indices."""
+        outside = (matrix.indices < first) | (matrix.indices >= first + width)
+        if not outside.any():
+            parts = matrix.data, matrix.indices - first, matrix.indptr
+            return type(matrix)(parts, shape=(matrix.shape[0], width))
+        self._request.note(
+            f"Features outside the training file's indices ({first} to {first + width - 1}) "
+            "are left out."
+        )
+        matrix = matrix[:, first : first + width]
+        matrix.resize(matrix.shape[0], width)
+        return matrix
+
+    def _labels(self, block: Block, schema: Schema) -> tuple[np.ndarray | None, np.ndarray]:
+        label = self._roles.label
+        if not label:
+            return None, np.zeros(len(block.lines), bool)
+        if len(label) > 1:
+            return labels.from_columns(block.cells[label], block.lines)
+        cells = block.cells[label[0]]
+        if schema.label_names:
+            lists = cells if cells.dtype == pl.List else as_text(cells).str.split(",")
+            return labels.from_lists(lists, schema.label_names, self._request.note)
+        if cells.name in self._contents.declared:
+            return labels.single(as_text(cells), block.lines, None, self._speller)
+        cells = as_text(cells) if self._contents.spelled_labels else cells
+        gaps = {*schema.gaps, *self._typist.gaps_seen}
+        return labels.single(cells, block.lines, gaps, self._speller)
+
+
+def _natural(name: str) -> tuple[int, str]:
+    """A sort key that puts 2 before 10."""
+    return (len(name), name) if name.isdecimal() else (2**31, name)

@@ -1,0 +1,136 @@
+"""JSON Lines, or one JSON array of objects. A key that a row lacks is a gap."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from setaccio.files import limits
+from setaccio.files.contents import Block, Contents, Request
+from setaccio.files.errors import DataError, library_faults
+from setaccio.files.formats.nested import flatten
+from setaccio.files.source import Source, Text
+
+
+class _Number(str):
+    """A JSON number, as it was typed."""
+
+
+_DECODER = json.JSONDecoder(parse_float=_Number, parse_int=_Number, parse_constant=_Number)
+_MOST_CELLS = 2**25
+"""Of a block that is nearly all gaps, as when each row has keys of its own."""
+
+
+def open_source(source: Source, request: Request) -> Contents:
+    def parsed() -> Iterator[Block]:
+        if re.match(rb"\s*\[", source.head):
+            yield _table(*_array(b"".join(text.data for text in source.blocks())), request)
+        else:
+            yield from (_table(*_lines(text), request) for text in source.blocks())
+
+    return _contents(parsed, request, "line")
+
+
+def open_records(records: Sequence[Mapping[str, Any]], request: Request) -> Contents:
+    block = _table(records, np.arange(1, len(records) + 1), request)
+    return _contents(lambda: [block], request, "row")
+
+
+def _contents(parsed: Callable[[], Iterable[Block]], request: Request, unit: str) -> Contents:
+    """Any row may bring a new key, so the columns take a pass to find."""
+    is_list: dict[str, bool] = {}
+    only: list[Block] = []
+    for number, block in enumerate(parsed()):
+        only = [] if number else [block]
+        for name, dtype in block.cells.schema.items():
+            is_list[name] = is_list.get(name, False) or dtype == pl.List
+        limits.check_columns(len(is_list))
+
+    def blocks(_: list[str]) -> Iterator[Block]:
+        for cells, lines, _ in only or parsed():
+            held = {column.name: column for column in cells}
+            nothing = pl.Series(dtype=pl.String).extend_constant(None, len(lines))
+            columns = {name: held.get(name, nothing) for name in is_list}
+            for name, column in columns.items():
+                if is_list[name] and column.dtype != pl.List:
+                    columns[name] = column.cast(pl.List(pl.String)).set(column.is_null(), None)
+            yield Block(pl.DataFrame(columns), lines)
+
+    return Contents(list(is_list), blocks, unit=unit, ragged=True)
+
+
+def _decode(text: str, line: int) -> Any:
+    try:
+        return _DECODER.decode(text)
+    except json.JSONDecodeError as error:
+        problem = f"this is not JSON: {error.msg.lower()}"
+        raise DataError(problem, line + error.lineno - 1, error.colno) from None
+    except RecursionError:
+        raise DataError("the JSON is nested too deeply", line) from None
+
+
+def _lines(text: Text) -> tuple[list[Any], np.ndarray]:
+    rows = {
+        n: row for n, row in enumerate(text.data.decode().split("\n"), text.line) if row.strip()
+    }
+    return list(map(_decode, rows.values(), rows)), np.fromiter(rows, np.int64)
+
+
+def _array(data: bytes) -> tuple[list[Any], np.ndarray]:
+    records = _decode(data.decode(), 1)
+    return records, np.arange(1, len(records) + 1)
+
+
+def _table(records: Sequence[Any], lines: np.ndarray, request: Request) -> Block:
+    columns: dict[str, list[Any]] = {}
+    for row, record in enumerate(records):
+        if not isinstance(record, Mapping):
+            raise DataError("a row must be a JSON object, in braces", int(lines[row]))
+        for name, value in _fields(record, "", int(lines[row])):
+            if name not in columns:
+                if len(columns) * len(records) > _MOST_CELLS:
+                    raise DataError(
+                        "the rows have too few keys in common to be a table", int(lines[row])
+                    )
+                columns[name] = [None] * len(records)
+            columns[name][row] = value
+    with library_faults("a table"):
+        cells = pl.DataFrame([_column(name, values) for name, values in columns.items()])
+        return Block(flatten(cells, lines, request), lines)
+
+
+def _fields(record: Mapping[Any, Any], prefix: str, line: int) -> Iterator[tuple[str, Any]]:
+    for key, value in record.items():
+        if type(value) is not dict:
+            yield f"{prefix}{key}", value
+        elif prefix.count(".") > 16:
+            raise DataError("the JSON is nested too deeply", line)
+        else:
+            yield from _fields(value, f"{prefix}{key}.", line)
+
+
+def _column(name: str, values: list[Any]) -> pl.Series:
+    """Strings as typed; or lists, of numbers or of strings."""
+    if list not in map(type, values):
+        return pl.Series(name, list(map(_text, values)), pl.String)
+    lists = [value if value is None or type(value) is list else [value] for value in values]
+    kinds = {type(item) for items in lists for item in items or ()} - {type(None)}
+    if kinds & {list, dict}:
+        raise DataError("lists of lists or of records are not supported", None, name)
+    texts = pl.Series(
+        name, [items and list(map(_text, items)) for items in lists], pl.List(pl.String)
+    )
+    if not kinds or not kinds <= {_Number, int, float}:
+        return texts
+    whole = texts.cast(pl.List(pl.Int64), strict=False)
+    is_whole = whole.explode().null_count() == texts.explode().null_count()
+    return whole if is_whole else texts.cast(pl.List(pl.Float64))
+
+
+def _text(value: Any) -> str | None:
+    if value is None or type(value) is str:
+        return value
+    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,0 +1,116 @@
+"""Label cells to `y`, spelled as typed."""
+
+import unicodedata
+from collections.abc import Callable, Collection, Iterable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from setaccio.files import spelling
+from setaccio.files.contents import refuse
+from setaccio.files.errors import show
+from setaccio.files.inference import as_text
+
+
+class Speller:
+    """Gives a later file's labels the spelling of the model's classes, such as 1 for 1.0."""
+
+    def __init__(self, classes: Iterable[Any], note: Callable[[str], None]) -> None:
+        self.classes = {str(name) for name in classes}
+        self._note = note
+        self._by_key: dict[str | float, list[str]] = {}
+        for name in self.classes:
+            self._by_key.setdefault(_key(name), []).append(name)
+
+    def spell(self, label: str) -> str:
+        if label in self.classes or not self.classes:
+            return label
+        alike = self._by_key.get(_key(label), [])
+        if len(alike) != 1:
+            return label
+        self._note(f"The label {show(label)} is read as the model's {show(alike[0])}.")
+        return alike[0]
+
+
+def _key(label: str) -> str | float:
+    try:
+        return float(label) if len(label) < 16 else label  # longer digits would be rounded
+    except ValueError:
+        return label.casefold().removesuffix(".") if len(label) > 1 else label
+
+
+def clean(cell: str) -> str:
+    return unicodedata.normalize("NFC", cell.strip().replace("\u00a0", " "))
+
+
+def respelled(
+    cells: pl.Series, spell: Callable[[str], str | None]
+) -> tuple[np.ndarray, np.ndarray]:
+    """``spell(cell)`` for each cell, as objects, and which of them are not None."""
+    distinct = cells.drop_nulls().unique(maintain_order=True)
+    spelled = np.array([*map(spell, distinct.to_list()), None], dtype=object)
+    codes = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.UInt32).fill_null(len(distinct))
+    places = codes.to_numpy()
+    return spelled[places], np.not_equal(spelled, np.array(None))[places]
+
+
+def single(
+    cells: pl.Series, lines: np.ndarray, gaps: Collection[str] | None, speller: Speller
+) -> tuple[np.ndarray, np.ndarray]:
+    """One label a row, and which rows have one. `gaps` is None where the cells are exact."""
+    if cells.dtype == pl.List:
+        refuse(
+            cells.list.len() > 1, as_text(cells), lines, "is several labels: the model takes one"
+        )
+        cells = cells.list.first()
+    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+        cells = cells.fill_nan(None) if cells.dtype.is_float() else cells
+        y = (
+            np.array(cells.to_list(), dtype=object)
+            if cells.has_nulls()
+            else cells.to_numpy().copy()
+        )
+        return y, cells.is_not_null().to_numpy()
+
+    def spell(cell: str) -> str | None:
+        if gaps is not None:
+            cell = clean(cell)
+            if not cell or (cell in gaps and cell not in speller.classes):
+                return None
+        return speller.spell(cell)
+
+    return respelled(as_text(cells), spell)
+
+
+def from_columns(cells: pl.DataFrame, lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The matrix of labels that have a column each. A row with a gap among them is unlabelled."""
+    if all(dtype.is_numeric() for dtype in cells.dtypes):
+        numbers = cells.to_numpy()
+        if ((numbers == 0) | (numbers == 1)).all():
+            return numbers.astype(np.uint8, order="C"), np.ones(len(lines), bool)
+    y = np.zeros(cells.shape, np.uint8)
+    has_label = np.ones(len(lines), bool)
+    for place, column in enumerate(cells):
+        text = as_text(column).str.strip_chars()
+        values = spelling.booleans(text.str.strip_suffix(".0"))
+        is_gap = text.is_in(["", *spelling.GAPS]).fill_null(True)
+        refuse(values.is_null() & ~is_gap, text, lines, "is not 0 or 1, as one of many labels is")
+        y[:, place] = values.fill_null(False).to_numpy()
+        has_label &= ~is_gap.to_numpy()
+    return y, has_label
+
+
+def from_lists(
+    cells: pl.Series, names: list[str], note: Callable[[str], None]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The matrix of labels that each row lists. An empty list is no label; null is unlabelled."""
+    lists = cells.cast(pl.List(pl.String))
+    flat = lists.explode(empty_as_null=False, keep_nulls=False)
+    rows = np.repeat(np.arange(len(lists)), lists.list.len().fill_null(0).to_numpy())
+    places = flat.cast(pl.Enum(names), strict=False).to_physical()
+    if places.has_nulls():
+        note("Labels that the training file did not have are left out.")
+    y = np.zeros((len(lists), len(names)), np.uint8)
+    y[rows[places.is_not_null().to_numpy()], places.drop_nulls().to_numpy()] = 1
+    return y, lists.is_not_null().to_numpy()
