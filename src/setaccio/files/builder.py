@@ -201,7 +201,6 @@ class Builder:
             return labels.from_lists(lists, schema.label_names, self._request.note)
         if cells.name in self._contents.declared:
             return labels.single(as_text(cells), block.lines, None, self._speller)
-        cells = as_text(cells) if self._contents.spelled_labels else cells
         gaps = {*schema.gaps, *self._typist.gaps_seen}
         return labels.single(cells, block.lines, gaps, self._speller)
 

@@ -67,8 +67,6 @@ class Contents:
     """The columns whose type the file states. Their cells are exact, with nulls for gaps."""
     decimal_mark: str = "."
     """The likelier one, for numbers that could have either."""
-    spelled_labels: bool = False
-    """Whether labels are text even where the cells are numbers, as in a spreadsheet."""
     ragged: bool = False
     """Whether rows leave out the columns in which they have no value."""
     progress: Callable[[], float] = lambda: 1.0

@@ -1,73 +1,73 @@
-"""Excel workbooks."""
+"""Excel workbooks. Cells become the strings that a CSV export would hold, with every digit."""
 
 import zipfile
+from typing import Any
 
-import fastexcel
 import numpy as np
 import polars as pl
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from setaccio.files.contents import Block, Contents, Request
 from setaccio.files.errors import DataError, library_faults, show, show_all
 from setaccio.files.formats import heading
 from setaccio.files.source import Source
+from setaccio.files.inference import as_text
 
 _SPARE_CELLS = 2**24
 
 
 def open_source(source: Source, request: Request) -> Contents:
-    with library_faults("an Excel workbook"):
-        book = fastexcel.read_excel(source.unpack().read_bytes())
-        sheet = _choose(book, request)
-        top = sheet.to_polars().head(heading.SAMPLE_ROWS)
-        rows = [[cell or "" for cell in row] for row in top.rows()]
-        places = [place for place, row in enumerate(rows) if any(map(str.strip, row))]
-        if not places:
-            raise DataError(f"the sheet {show(sheet.name)} has nothing in its first rows")
-        found = heading.find_heading([rows[place] for place in places], request)
-        start = places[found.first - 1] + 1 if found.first else 0
-        # Read again without the header, as numbers made into strings lose digits.
-        cells = book.load_sheet(
-            sheet.name, header_row=None, skip_rows=start, schema_sample_rows=None
-        ).to_polars()
-    cells.columns = found.names
-    cells = cells.with_columns(pl.col(pl.Null).cast(pl.String))
-    block = Block(cells, np.arange(start + 1, start + 1 + cells.height))
-    unused = [name for name in found.unused if not cells[name].count()]
-    blocks = list(heading.without_filler([block], found._replace(unused=unused), request))
-    return Contents(
-        blocks[0].cells.columns,
-        lambda _: blocks,
-        unit="row",
-        headed=found.headed,
-        spelled_labels=True,
-    )
+    with library_faults("an Excel workbook"), source.unpack().open("rb") as file:
+        sheet = _choose(CalamineWorkbook.from_filelike(file), request)
+        rows = sheet.to_python()
+    top = [list(map(_text, row)) for row in rows[: heading.SAMPLE_ROWS]]
+    places = [place for place, row in enumerate(top) if any(map(str.strip, row))]
+    if not places:
+        raise DataError(f"the sheet {show(sheet.name)} is empty")
+    found = heading.find_heading([top[place] for place in places], request)
+    start = places[found.first - 1] + 1 if found.first else 0
+    columns = zip(*rows[start:], strict=True) if rows[start:] else [()] * len(found.names)
+    cells = pl.DataFrame(dict(zip(found.names, map(_column, columns), strict=True)))
+    block = Block(cells, np.arange(start, len(rows)) + (sheet.start or (0, 0))[0] + 1)
+    found = found._replace(unused=[name for name in found.unused if not cells[name].count()])
+    blocks = list(heading.without_filler([block], found, request))
+    return Contents(blocks[0].cells.columns, lambda _: blocks, unit="row", headed=found.headed)
 
 
-def _choose(book: fastexcel.ExcelReader, request: Request) -> fastexcel.ExcelSheet:
+def _text(value: Any) -> str:
+    return str(value).removesuffix(".0") if type(value) is float else str(value)
+
+
+def _column(values: tuple[Any, ...]) -> pl.Series:
+    kinds = set(map(type, values))
+    if kinds == {float}:
+        return as_text(pl.Series(values, dtype=pl.Float64))
+    texts = values if kinds == {str} else list(map(_text, values))
+    return pl.Series(texts, dtype=pl.String).replace("", None)
+
+
+def _choose(book: CalamineWorkbook, request: Request) -> CalamineSheet:
     """The sheet asked for, or else the first that is more than a few notes."""
-    names = book.sheet_names
     if request.sheet is not None:
-        wanted = str(request.sheet).casefold()
-        names = [name for name in names if name.casefold() == wanted] or [
-            name for place, name in enumerate(names, 1) if str(place) == wanted
-        ]
-        if not names:
-            raise DataError(
-                f"there is no sheet {show(request.sheet)}, only {show_all(book.sheet_names)}"
-            )
+        by_name = {name.casefold(): name for name in book.sheet_names}
+        by_place = {str(place): name for place, name in enumerate(book.sheet_names, 1)}
+        if name := (by_place | by_name).get(str(request.sheet).casefold()):
+            return book.get_sheet_by_name(name)
+        raise DataError(f"there is no sheet {show(request.sheet)}, only {show_all(book.sheet_names)}")
+    names = [
+        about.name
+        for about in book.sheets_metadata
+        if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
+    ]
     sheets = []
-    for name in names:
-        sheets.append(
-            book.load_sheet(
-                name, header_row=None, skip_rows=0, dtypes="string", n_rows=heading.SAMPLE_ROWS
-            )
-        )
-        if sheets[-1].width > 1 and sheets[-1].height > 10 and sheets[-1].visible == "visible":
+    for sheet in map(book.get_sheet_by_name, names):
+        sheets.append(sheet)
+        if sheet.width > 1 and sheet.height > 10:
             break
-    sheet = max(sheets, key=lambda sheet: (sheet.visible == "visible", sheet.width * sheet.height))
+    chosen = max(sheets, key=lambda sheet: sheet.width * sheet.height)
     if len(names) > 1:
-        request.note(f"The sheet {show(sheet.name)} is read (--sheet names another).")
-    return sheet
+        request.note(f"The sheet {show(chosen.name)} is read (--sheet names another).")
+    return chosen
 
 
 def check_extent(archive: zipfile.ZipFile) -> None:
