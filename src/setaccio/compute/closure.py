@@ -75,7 +75,7 @@ def closure(binder: Any, target: Any) -> Iterator[Closure]:
     """Hide `target`, a NamedTuple with ``distance(i, j)``, for the length of a ``with`` block.
 
     The closure points into `target`'s arrays, which the block keeps alive. `binder` is a kernel
-    that only calls `bind`. It belongs in `target`'s module, so that the cache sees that code change.
+    that only calls `bind`. It belongs in `target`'s module, so that the cache follows that code.
     """
     box = np.empty(_WORDS, np.int64)
     binder(box, target)
