@@ -1,0 +1,156 @@
+"""What all neighbour estimators share on the way out: the search, and ``kneighbors``."""
+
+import copy
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn import get_config
+
+from setaccio.compute.threads import thread_count
+from setaccio.learner import Rows
+from setaccio.neighbors import metrics
+from setaccio.neighbors.finder import Finder
+from setaccio.neighbors.memory import Memory
+from setaccio.neighbors.scaling import Scaling, learn_scaling
+from setaccio.search import Index, Searcher
+
+
+class _Search(NamedTuple):
+    finder: Finder
+    made_for: tuple[Any, ...]
+
+
+class NeighborsBase(Memory):
+    """An estimator that finds the neighbours of a query among its rows."""
+
+    def kneighbors(
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Any:
+        """Each query's nearest stored rows, by distance and then by row number.
+
+        Parameters
+        ----------
+        X
+            The queries. None asks for the neighbours of each stored row, itself left out.
+        n_neighbors
+            How many to find; the model's own number by default.
+        return_distance
+            Whether to return the distances before the row numbers. Both are queries x neighbours.
+        """
+        k = self._check_k(n_neighbors)
+        queries, finder = self._prepare(X)
+        if k + (X is None) > len(finder):
+            raise ValueError(
+                f"Expected n_neighbors {'<' if X is None else '<='} n_samples_fit, but "
+                f"n_neighbors = {k}, n_samples_fit = {len(finder)}, n_samples = {queries.shape[0]}"
+            )
+        distances, rows = finder.nearest(queries, k, self.n_jobs, leave_out=X is None)
+        return (distances, rows) if return_distance else rows
+
+    def kneighbors_graph(
+        self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
+    ) -> Any:
+        """`kneighbors` as a CSR matrix of queries x stored rows.
+
+        Its entries are ones if `mode` is "connectivity", and distances if it is "distance".
+        """
+        distances, rows = self.kneighbors(X, n_neighbors)
+        starts = np.arange(len(rows) + 1) * rows.shape[1]
+        return self._graph(starts, rows.ravel(), distances.ravel(), mode)
+
+    def _graph(self, starts: np.ndarray, rows: np.ndarray, distances: np.ndarray, mode: str) -> Any:
+        if mode not in ("connectivity", "distance"):
+            raise ValueError(
+                f'Unsupported mode, must be one of "connectivity", or "distance" but got "{mode}" '
+                "instead"
+            )
+        values = distances if mode == "distance" else np.ones(len(rows))
+        wants_array = get_config().get("sparse_interface") == "sparray"
+        kind = sparse.csr_array if wants_array else sparse.csr_matrix
+        return kind((values, rows, starts), shape=(len(starts) - 1, self.n_samples_fit_))
+
+    def _check_k(self, k: Any = None) -> int:
+        k = self.n_neighbors if k is None else k
+        if not isinstance(k, Integral):
+            raise TypeError(f"n_neighbors does not take {type(k)} value, enter integer value")
+        if k <= 0:
+            raise ValueError(f"Expected n_neighbors > 0. Got {k}")
+        return int(k)
+
+    def _prepare(self, X: Any) -> tuple[Rows, Finder]:
+        """Checked queries (the stored rows for None), and what searches for them."""
+        self._require_fitted()
+        if X is None:
+            return self._store.rows, self._finder()
+        if self._table is not None:
+            return self._table.encode(X.toarray() if sparse.issparse(X) else X), self._finder()
+        queries, new_names = self._read_numbers(X, first=False)
+        if not new_names:
+            return queries, self._finder()
+        wider = copy.copy(self)  # a key that no stored row has still counts in the distance
+        wider._widen(queries.shape[1])
+        return queries, wider._finder()
+
+    def _finder(self) -> Finder:
+        """The finder for the rows as they are now. Two threads may each make it, at no harm."""
+        store, last = self._store, self._cache.search
+        made_for = store.lineage, self.scale, self._absent_classes()
+        kin = last is not None and last.made_for == made_for
+        if kin and last.finder.n_stored == len(store):
+            return last.finder
+        present = self._present()
+        if not len(store if present is None else present):
+            raise ValueError("The model holds no row of any weight: give it some with partial_fit.")
+        index = last.finder.index if kin and last.finder.present is None else None
+        if isinstance(index, Index) and present is None and self.scale is None:
+            index.grow(store.rows)
+        else:
+            index = self._index(present)
+        finder = Finder(index, store.targets, store.weights, present)
+        self._cache.search = _Search(finder, made_for)
+        return finder
+
+    def _absent_classes(self) -> tuple[tuple[int, int], ...]:
+        """The output and code of each class that weighs 0."""
+        return ()
+
+    def _present(self) -> np.ndarray | None:
+        """The rows that weigh more than 0, or None if all do."""
+        weights, absent = self._store.weights, self._absent_classes()
+        if weights is None and not absent:
+            return None
+        present = np.ones(len(self._store), bool) if weights is None else weights > 0
+        for output, code in absent:
+            present &= self._store.targets[:, output] != code
+        return None if present.all() else np.flatnonzero(present)
+
+    def _index(self, present: np.ndarray | None) -> Searcher:
+        metric, params = self.effective_metric_, self.effective_metric_params_
+        if metric == "precomputed":
+            return metrics.precomputed_index(len(self._store), present)
+        rows, targets = self._store.rows, self._store.targets
+        if present is not None:
+            rows, targets = rows[present], targets[present]
+        if self._table is None:
+            return metrics.numeric_index(rows, metric, params, self._scaling(rows))
+        from setaccio.search.mixed import MixedIndex
+
+        labels = targets[:, 0] if targets.shape[1] and targets.dtype.kind != "f" else None
+        return MixedIndex(
+            rows,
+            self._table.nominal,
+            metric,
+            labels=labels,
+            p=params.get("p"),
+            scale=self.scale,
+            weights=self.feature_weights_,
+        )
+
+    def _scaling(self, rows: Rows) -> Scaling:
+        scaling = Scaling()
+        if self.scale is not None and metrics.heeds_scale(self.effective_metric_):
+            threads = thread_count(self.n_jobs) if rows.size > 1 << 20 else 1
+            scaling = learn_scaling(rows, self.scale, threads)
+        return scaling.times(self.feature_weights_)

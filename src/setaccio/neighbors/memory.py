@@ -1,0 +1,299 @@
+"""What all neighbour estimators share on the way in: parameters, learning, forgetting, saving."""
+
+import copy
+from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.metrics import DistanceMetric
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from setaccio.compute.threads import thread_count
+from setaccio.features import TableEncoder, is_mixed
+from setaccio.learner import Learner, Rows, all_or_nothing, check_rows, check_sample_weight
+from setaccio.learner.store import Store, check_ids
+from setaccio.neighbors import metrics
+from setaccio.neighbors.inputs import check_distances, is_dicts, read_dicts
+from setaccio.neighbors.scaling import SCALES
+from setaccio.storable import require
+
+
+class Batch(NamedTuple):
+    """Checked examples, as `Store.add` takes them."""
+
+    rows: Rows
+    targets: np.ndarray
+    weights: np.ndarray
+    ids: np.ndarray | None
+
+
+class Cache:
+    """What queries derive from a model. It is never saved, and changes no answer."""
+
+    search: Any = None
+    stream: Any = None
+
+
+class Memory(Learner):
+    """An estimator that keeps its rows.
+
+    Rows with words, dates or gaps pass through `_table`; it is None for a model of plain numbers.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_neighbors": [Interval(Integral, 1, None, closed="left"), None],
+        "algorithm": [StrOptions({"auto", "ball_tree", "kd_tree", "brute"})],
+        "leaf_size": [Interval(Integral, 1, None, closed="left")],
+        "p": [Interval(Real, 0, None, closed="right"), None],
+        "metric": [StrOptions(metrics.NAMES), callable, DistanceMetric],
+        "metric_params": [dict, None],
+        "n_jobs": [Integral, None],
+        "scale": [StrOptions({*SCALES, "rank"}), None],
+        "feature_weights": ["array-like", None],
+        "window": [Interval(Integral, 1, None, closed="left"), None],
+    }
+
+    _store: Store
+    _table: TableEncoder | None
+    _cache: Cache
+    feature_weights_: np.ndarray | None
+
+    @property
+    def n_samples_fit_(self) -> int:
+        """The number of rows held."""
+        return len(self._store)
+
+    @property
+    def ids_(self) -> np.ndarray:
+        """The id of each row held, by row number."""
+        return self._store.ids
+
+    @property
+    def named_feature_weights_(self) -> dict[str, float]:
+        """`feature_weights_` by column name."""
+        width = self._store.rows.shape[1]
+        names = getattr(self, "feature_names_in_", [f"x{column}" for column in range(width)])
+        weights = np.ones(width) if self.feature_weights_ is None else self.feature_weights_
+        return dict(zip(names, weights.tolist(), strict=True))
+
+    @all_or_nothing
+    def forget(self, ids: Any) -> Self:
+        """Remove for good every row that has one of `ids` (or the one id).
+
+        An id that no row has is an error, and then nothing is removed.
+        """
+        self._require_fitted()
+        self._refuse_precomputed("forget")
+        several = isinstance(ids, Iterable) and not isinstance(ids, str)
+        unwanted, held = check_ids(list(ids) if several else [ids]).tolist(), self.ids_.tolist()
+        if unknown := set(unwanted).difference(held):
+            raise ValueError(f"No stored row has the id {min(unknown, key=unwanted.index)!r}.")
+        gone = np.fromiter(map(set(unwanted).__contains__, held), bool, len(held))
+        self._store, self._cache = self._store.snapshot(), Cache()
+        self._keep(np.flatnonzero(~gone))
+        return self
+
+    @all_or_nothing
+    def widen(self, n_features: int) -> Self:
+        """Add columns that are 0 in every stored row, as when a vocabulary has grown."""
+        self._require_fitted()
+        self._refuse_precomputed("widen")
+        if self._table is not None or hasattr(self, "feature_names_in_"):
+            raise ValueError("Only a model of unnamed numeric columns can be widened.")
+        if n_features < self.n_features_in_:
+            raise ValueError(f"The model has {self.n_features_in_} columns, over {n_features}.")
+        if n_features > self.n_features_in_:
+            self._store, self._cache = self._store.snapshot(), Cache()
+            self._widen(n_features)
+        return self
+
+    @all_or_nothing
+    def _learn(self, X: Any, y: Any, weights: Any, ids: Any, *, reset: bool, **extra: Any) -> Self:
+        """``fit`` if `reset`, and else ``partial_fit``."""
+        first = reset or not self.__sklearn_is_fitted__()
+        if first:
+            X = _rows_of(X)
+            self._begin(X)
+        else:
+            self._refuse_precomputed("partial_fit")
+        batch = self._admit(X, y, weights, ids, first, **extra)
+        self._add(batch)
+        self.n_samples_seen_ += len(batch.targets)
+        if first:
+            self._finish(batch)
+        return self
+
+    def _begin(self, X: Any) -> None:
+        self._validate_params()
+        self._unlearn()
+        metric, params = metrics.effective(self.metric, self.p, self.metric_params)
+        if metric in metrics.MINKOWSKI and (self.scale == "rank" or is_mixed(X)):
+            if params.get("w") is not None:
+                raise ValueError("On a table, give the columns' weights as feature_weights.")
+            metric, params = "heom", {"p": metrics.exponent(metric, params)}
+        if self.scale == "rank" and metric not in metrics.MIXED:
+            raise ValueError(f"scale='rank' does not work with metric={self.metric!r}.")
+        self.effective_metric_, self.effective_metric_params_ = metric, params
+        for name in ("scale", "feature_weights", "window"):
+            if getattr(self, name) is not None:
+                self._refuse_precomputed(name)
+        self._table = TableEncoder() if metric in metrics.MIXED else None
+        self._cache, self.feature_weights_, self.n_samples_seen_ = Cache(), None, 0
+
+    def _finish(self, batch: Batch) -> None:
+        """End the first call, when its rows are stored."""
+        count, width = batch.rows.shape
+        if self.effective_metric_ == "precomputed" and count != width:
+            raise ValueError(f"Precomputed matrix must be square. Input is {count}x{width}.")
+        if self.feature_weights is not None and not isinstance(self.feature_weights, str):
+            given = self.feature_weights
+            self.feature_weights_ = metrics.check_column_weights(given, width, "feature_weights")
+        if (w := self.effective_metric_params_.get("w")) is not None:
+            metrics.check_column_weights(w, width, "metric_params['w']")
+
+    def _admit(self, X: Any, y: Any, weights: Any, ids: Any, first: bool, **extra: Any) -> Batch:
+        """Check examples, and make room for their columns and classes in a new snapshot."""
+        if not first:
+            self._store, self._cache.stream = self._store.snapshot(), None
+        if self._table is None:
+            rows, names = self._read_numbers(X, first)
+            count = rows.shape[0]
+        else:
+            X = X.toarray() if sparse.issparse(X) else X
+            count = len(X) if hasattr(X, "__len__") else len(np.atleast_1d(X))
+        targets = self._encode_targets(y, count, first, **extra)
+        weights = check_sample_weight(weights, count, allow_all_zero=not first)
+        ids = None if ids is None else check_ids(ids, count)
+        if self._table is not None:  # last, for it learns in place
+            rows = self._table.learn(X)
+            known = len(getattr(self, "feature_names_in_", ()))
+            names = self._table.names[known:] if self._table.named else []
+        if names:
+            known_names = getattr(self, "feature_names_in_", [])
+            self.feature_names_in_ = np.concatenate([known_names, np.array(names, dtype=object)])
+        if first:
+            self._store, self.n_features_in_ = Store(rows, targets), rows.shape[1]
+        elif rows.shape[1] > self.n_features_in_:
+            self._widen(rows.shape[1], to_sparse=sparse.issparse(rows))
+        return Batch(rows, targets, weights, ids)
+
+    def _add(self, batch: Batch) -> None:
+        threads = thread_count(self.n_jobs) if batch.rows.size > 1 << 22 else 1
+        self._store.add(*batch, self.window, threads)
+        if self.window and self._table is not None:
+            words = sum(map(len, self._table.categories))
+            if words > 2 * self.window * self.n_features_in_:
+                self._drop_unused_words()
+
+    def _encode_targets(self, y: Any, n_rows: int, first: bool) -> np.ndarray:
+        """`y` as the store holds it: rows x outputs."""
+        return np.empty((n_rows, 0), np.uint8)
+
+    def _read_numbers(self, X: Any, first: bool) -> tuple[Rows, list[str]]:
+        """Checked rows, and the names of the columns that dicts add to the model's."""
+        if is_dicts(X):
+            return read_dicts(X, {}) if first else self._read_more_dicts(X)
+        if self.effective_metric_ == "precomputed":
+            matrix = check_distances(X)
+            self._check_rows(X if hasattr(X, "columns") else matrix, reset=first, ordered=False)
+            return matrix, []
+        try:
+            gaps = self.effective_metric_ == "nan_euclidean"
+            return self._check_rows(X, reset=first, allow_nan=gaps), []
+        except ValueError as error:
+            if "NaN" in str(error) or "string" in str(error):
+                raise ValueError(f"{error} For words and gaps, use metric='heom'.") from None
+            raise
+
+    def _read_more_dicts(self, X: Any) -> tuple[Rows, list[str]]:
+        columns = range(self.n_features_in_)
+        if hasattr(self, "feature_names_in_"):
+            return read_dicts(X, dict(zip(self.feature_names_in_.tolist(), columns, strict=True)))
+        prefix = "x" if any(isinstance(key, str) for key in X[0]) else ""
+        rows, names = read_dicts(X, {f"{prefix}{column}": column for column in columns})
+        if names:
+            raise ValueError(
+                f"The model was trained without column names, so it has no column {names[0]!r}: "
+                f"call them x0 to x{columns[-1]}, or train on named columns."
+            )
+        return rows, []
+
+    def _widen(self, width: int, to_sparse: bool = False) -> None:
+        if self.effective_metric_params_.keys() - {"p", "w"} or (
+            self.effective_metric_params_.get("w") is not None
+        ):
+            raise ValueError("A model with metric_params for its columns cannot take new ones.")
+        if to_sparse and not sparse.issparse(self._store.rows):
+            self._store.replace(rows=sparse.csr_array(self._store.rows))
+        self._store.widen(width, 0 if self._table is None else np.nan)
+        if self.feature_weights_ is not None:
+            padding = 0, width - self.n_features_in_
+            self.feature_weights_ = np.pad(self.feature_weights_, padding, mode="mean")
+        self.n_features_in_ = width
+
+    def _keep(self, rows: np.ndarray) -> None:
+        self._store.keep(rows)
+        if self._table is not None:
+            self._drop_unused_words()
+
+    def _drop_unused_words(self) -> None:
+        self._table = table = copy.deepcopy(self._table)
+        assert table is not None
+        self._store.replace(rows=table.keep_only(self._store.rows))
+
+    def _refuse_precomputed(self, what: str) -> None:
+        if self.effective_metric_ == "precomputed":
+            raise ValueError(f"{what} needs rows, and metric='precomputed' has only distances.")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        name = self.metric if isinstance(self.metric, str) else None
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = tags.input_tags.positive_only = name == "precomputed"
+        tags.input_tags.allow_nan = (
+            name in (*metrics.MIXED, "nan_euclidean") or self.scale == "rank"
+        )
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if state.pop("_cache", None):  # even a shallow copy must not share spare capacity
+            state.update(_store=copy.copy(self._store), _table=copy.deepcopy(self._table))
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_store" in state:
+            self._cache = Cache()
+
+    def check_state(self) -> None:
+        self._validate_params()
+        if not self.__sklearn_is_fitted__():
+            return
+        require(isinstance(self._store, Store), "stored rows")
+        metric, rows = self.effective_metric_, self._store.rows
+        require(metric in metrics.NAMES, "a known metric")
+        require(isinstance(self.effective_metric_params_, dict), "the metric's parameters")
+        require(rows.shape[1] == self.n_features_in_, "a value for each column")
+        require(
+            len(getattr(self, "feature_names_in_", range(rows.shape[1]))) == rows.shape[1], "names"
+        )
+        require(isinstance(self._table, TableEncoder) == (metric in metrics.MIXED), "an encoder")
+        if self.feature_weights_ is not None:
+            metrics.check_column_weights(self.feature_weights_, rows.shape[1], "feature_weights_")
+        if self._table is not None:
+            self._table.check_rows(rows)
+        elif metric == "precomputed":
+            require(check_distances(rows).shape[0] == rows.shape[1], "a square matrix")
+        elif rows.shape[0]:
+            require(check_rows(rows, allow_nan=metric == "nan_euclidean").size == rows.size, "no 0")
+            require(isinstance(rows, np.ndarray) or rows.has_canonical_format, "sorted columns")
+
+
+def _rows_of(X: Any) -> Any:
+    """Like scikit-learn, take another model or a search tree as its rows."""
+    if isinstance(X, Memory) and X._table is None:
+        return X._store.rows
+    return X.get_arrays()[0] if hasattr(X, "get_arrays") else X

@@ -1,0 +1,145 @@
+"""From scikit-learn's names and parameters for a metric to something that searches by it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from setaccio.compute.threads import spans
+from setaccio.learner import Rows
+from setaccio.neighbors.matrix import MatrixIndex
+from setaccio.neighbors.scaling import Scaling
+from setaccio.search import Index, Metric, Searcher, pairwise
+
+NORMS = {
+    **dict.fromkeys(("manhattan", "cityblock", "l1"), 1.0),
+    **dict.fromkeys(("euclidean", "l2"), 2.0),
+    **dict.fromkeys(("chebyshev", "infinity"), np.inf),
+}
+MINKOWSKI = {*NORMS, "minkowski", "p"}
+MIXED = {"gower", "heom", "hvdm"}
+_COUNTING = {"jaccard", "hamming"}
+_BOOLEAN = {"dice", "rogerstanimoto", "russellrao", "sokalmichener", "sokalsneath", "yule"}
+_FOREIGN = {"braycurtis", "canberra", "correlation", "haversine", "mahalanobis", "nan_euclidean"}
+_FOREIGN |= {"pyfunc", "seuclidean", "sqeuclidean", *_BOOLEAN}
+NAMES = {*MINKOWSKI, *MIXED, *_COUNTING, *_FOREIGN, "cosine", "precomputed"}
+
+_BLOCK_VALUES = 1 << 20
+
+
+def effective(metric: Any, p: float | None, params: dict | None) -> tuple[Any, dict[str, Any]]:
+    """The metric and all its parameters, as scikit-learn reports them. `params` overrides `p`."""
+    params = dict(params or {})
+    if metric not in ("minkowski", "p"):
+        return metric, params
+    p, w = params.pop("p", 2 if p is None else p), params.pop("w", None)
+    if not (isinstance(p, int | float | np.number) and p > 0):
+        raise ValueError(f"Minkowski's p must be a number above 0, not {p!r}.")
+    if w is None and p in (1, 2, np.inf):
+        return {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}[p], params
+    return "minkowski", params | {"p": p, "w": w if w is None else np.array(w, float)}
+
+
+def exponent(metric: Any, params: dict[str, Any]) -> float | None:
+    """The p of a metric that has one."""
+    return NORMS.get(metric, params.get("p"))
+
+
+def check_column_weights(weights: Any, width: int, name: str) -> np.ndarray:
+    """A new float64 array with a finite weight of 0 or more for each column."""
+    weights = np.array(weights, dtype=np.float64)
+    if weights.shape != (width,):
+        raise ValueError(f"{name} has shape {weights.shape}, but X has {width} columns.")
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError(f"{name} must be finite and not negative.")
+    return weights
+
+
+def heeds_scale(metric: Any) -> bool:
+    """Scaling changes neither which values are equal nor which are 0."""
+    return metric not in _COUNTING and metric not in _BOOLEAN
+
+
+def own_metric(metric: Any, params: dict[str, Any], width: int, scaling: Scaling) -> Metric | None:
+    """The metric as our engines know it, or None if they do not."""
+    weights, offset = scaling
+    unknown = params.keys() - {"p"}
+    if metric in MINKOWSKI and unknown <= {"w"}:
+        p = float(NORMS.get(metric) or params["p"])
+        if params.get("w") is not None:
+            w = check_column_weights(params["w"], width, "metric_params['w']")
+            weights = np.where(w > 0, w ** (1 / p), 0) * (1 if weights is None else weights)
+        return Metric("minkowski", p, weights)
+    if metric in ("cosine", *_COUNTING) and not unknown:
+        return Metric(metric, 2.0, weights, offset)
+    return None
+
+
+def numeric_index(rows: Rows, metric: Any, params: dict[str, Any], scaling: Scaling) -> Searcher:
+    """A searcher of numeric `rows`, by any metric but the mixed ones and "precomputed"."""
+    n_rows, width = rows.shape
+    if own := own_metric(metric, params, width, scaling):
+        return Index(rows, own)
+    measure = foreign_distances(rows, metric, params, scaling)
+    if callable(metric) or metric == "pyfunc":  # it holds the GIL, and may not be safe in threads
+        return MatrixIndex(measure, n_rows, width + 1000, threaded=False)
+    return MatrixIndex(measure, n_rows, width)
+
+
+def precomputed_index(n_rows: int, present: np.ndarray | None) -> Searcher:
+    """A searcher whose queries are their own distances to `n_rows` rows."""
+    if present is None:
+        return MatrixIndex(lambda distances: distances, n_rows)
+    return MatrixIndex(lambda distances: distances[:, present], len(present))
+
+
+def foreign_distances(
+    rows: Rows, metric: Any, params: dict[str, Any], scaling: Scaling
+) -> Callable[[Rows], np.ndarray]:
+    """A function from queries to their distances from `rows`, by scikit-learn or SciPy.
+
+    Rows are scaled, and made dense, a block at a time. A callable gets sparse rows as they are.
+    """
+    from sklearn.metrics import DistanceMetric, pairwise_distances
+
+    params = dict(params)
+    if metric == "pyfunc":
+        metric = params.pop("func", None)
+
+    def prepared(block: Rows) -> Rows:
+        if callable(metric) and scaling.weights is None:
+            return block.astype(np.float64)
+        block = (block.toarray() if sparse.issparse(block) else block).astype(np.float64)
+        if scaling.weights is not None:
+            block = (block - (0 if scaling.offset is None else scaling.offset)) * scaling.weights
+        return block != 0 if metric in _BOOLEAN else block
+
+    if metric == "seuclidean" and "V" not in params:
+        params["V"] = np.var(prepared(rows), axis=0, ddof=1)
+    if metric == "mahalanobis" and "VI" not in params:
+        covariance = params.pop("V") if "V" in params else np.cov(prepared(rows), rowvar=False)
+        params["VI"] = np.linalg.pinv(np.atleast_2d(covariance), hermitian=True)
+    if metric == "sokalmichener":  # SciPy dropped this second name
+        metric = "rogerstanimoto"
+
+    def between(queries: Rows, block: Rows) -> np.ndarray:
+        if isinstance(metric, DistanceMetric):
+            return metric.pairwise(queries, block)
+        finite = "allow-nan" if metric == "nan_euclidean" else True
+        return pairwise_distances(
+            queries, block, metric, n_jobs=1, ensure_all_finite=finite, **params
+        )
+
+    def measure(queries: Rows) -> np.ndarray:
+        queries, blocks = prepared(queries), spans(rows.shape[0], _BLOCK_VALUES // rows.shape[1])
+        return np.hstack([between(queries, prepared(rows[block])) for block in blocks])
+
+    return measure
+
+
+def all_distances(index: Any, queries: Rows, n_jobs: int | None) -> np.ndarray:
+    """The distance from every query to every row of a searcher."""
+    if isinstance(index, Index):
+        return pairwise(queries, index.rows, index.metric, n_jobs)
+    return index.pairwise(queries, n_jobs)

@@ -1,0 +1,176 @@
+"""Column statistics, as the weight and offset by which a metric scales raw rows.
+
+The results are those of scikit-learn's ``StandardScaler``, ``MinMaxScaler`` and ``RobustScaler``:
+a column with no spread keeps the weight 1.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from setaccio.compute.jit import inline, kernel
+from setaccio.compute.threads import run, spans
+from setaccio.learner import Rows
+
+SCALES = ("standard", "minmax", "robust")
+
+_BLOCK_VALUES = 1 << 20
+_LANES = 64
+_LARGEST = np.finfo(np.float64).max
+
+
+class Scaling(NamedTuple):
+    """A value x counts as ``(x - offset) * weights``. None stands for zeros, and for ones."""
+
+    weights: np.ndarray | None = None
+    offset: np.ndarray | None = None
+
+    def times(self, factors: np.ndarray | None) -> "Scaling":
+        if factors is None:
+            return self
+        return Scaling(factors if self.weights is None else self.weights * factors, self.offset)
+
+
+class Summary(NamedTuple):
+    """Some rows' columns. The moments are in units of the range, so that nothing overflows."""
+
+    n_rows: int
+    table: np.ndarray
+    """Four rows: low, high, and the mean and variance of ``(x - low) / (high - low)``."""
+
+
+def learn_scaling(rows: Rows, scale: str, threads: int = 1) -> Scaling:
+    """The scaling of `rows` by one of `SCALES`."""
+    if scale == "robust":
+        return robust_scaling(rows, threads)
+    return scaling_of(summarise(rows, threads), scale)
+
+
+def summarise(rows: Rows, threads: int = 1) -> Summary:
+    """The summary of at least one row."""
+    if not isinstance(rows, np.ndarray):
+        return _summarise_sparse(rows)
+    n_rows, width = rows.shape
+    if n_rows > (block := max(64, _BLOCK_VALUES // width)):
+        return merge(run(lambda part: summarise(rows[part]), spans(n_rows, block), threads))
+    table = np.empty((4, width))
+    _summarise_dense(rows.reshape(-1), np.empty((4, -(-_LANES // width) * width)), table)
+    return Summary(n_rows, table)
+
+
+def merge(parts: Sequence[Summary]) -> Summary:
+    """The summary of all the rows that `parts` describe."""
+    counts = np.array([part.n_rows for part in parts])
+    lows, highs, means, variances = np.stack([part.table for part in parts], axis=1)
+    low, high = lows.min(axis=0), highs.max(axis=0)
+    stretch = _fraction(highs, lows, high, low)
+    means = _fraction(lows, low, high, low) + stretch * means
+    mean = np.average(means, axis=0, weights=counts)
+    variance = np.average(stretch**2 * variances + (means - mean) ** 2, axis=0, weights=counts)
+    return Summary(int(counts.sum()), np.array([low, high, mean, variance]))
+
+
+def scaling_of(summary: Summary, scale: str) -> Scaling:
+    """The "standard" or "minmax" scaling of the summarised rows."""
+    width = summary.table.shape[1]
+    weights, offset = np.empty(width), np.empty(width)
+    _scale(summary.table, scale == "standard", weights, offset)
+    return Scaling(weights, offset)
+
+
+def robust_scaling(rows: Rows, threads: int = 1) -> Scaling:
+    """Scaling by the median and the interquartile range."""
+    n_rows, width = rows.shape
+    columns = np.arange(width)
+    if sparse.issparse(rows):  # in the other columns every quartile is 0
+        columns = columns[np.bincount(rows.indices, minlength=width) >= (n_rows - 1) // 4]
+        rows = rows.tocsc()
+    table = np.zeros((4, width))
+    medians = np.zeros(width)
+
+    def measure(part: slice) -> None:
+        block = rows[:, columns[part]].T
+        halves = np.divide(block.toarray() if sparse.issparse(block) else block, 2, dtype=float)
+        low, median, high = 2 * np.quantile(halves, [0.25, 0.5, 0.75], axis=1)
+        table[:2, columns[part]], medians[columns[part]] = (low, high), median
+
+    run(measure, spans(len(columns), _BLOCK_VALUES // n_rows), threads)
+    return Scaling(scaling_of(Summary(n_rows, table), "minmax").weights, medians)
+
+
+def _fraction(a: np.ndarray, b: np.ndarray, high: np.ndarray, low: np.ndarray) -> np.ndarray:
+    """``(a - b) / (high - low)``, by halves lest a difference overflow; 0 with no range."""
+    half_range = high / 2 - low / 2
+    return (a / 2 - b / 2) / np.where(half_range > 0, half_range, np.inf)
+
+
+def _summarise_sparse(rows: sparse.csr_array) -> Summary:
+    n_rows, width = rows.shape
+    columns, values = rows.indices, rows.data.astype(np.float64)
+    zeros = n_rows - np.bincount(columns, minlength=width)
+    low, high = np.where(zeros, 0.0, np.inf), np.where(zeros, 0.0, -np.inf)
+    np.minimum.at(low, columns, values)
+    np.maximum.at(high, columns, values)
+    values = _fraction(values, low[columns], high[columns], low[columns])
+    zero = _fraction(np.where(zeros, 0.0, low), low, high, low)
+    mean = (np.bincount(columns, values, width) + zeros * zero) / n_rows
+    squares = np.bincount(columns, (values - mean[columns]) ** 2, width)
+    variance = (squares + zeros * (zero - mean) ** 2) / n_rows
+    return Summary(n_rows, np.array([low, high, mean, variance]))
+
+
+@inline
+def _inverse(spread: float) -> float:
+    return min(1 / spread, _LARGEST)
+
+
+@kernel
+def _summarise_dense(values: np.ndarray, lanes: np.ndarray, table: np.ndarray) -> None:
+    """Write the `Summary.table` of the flattened rows `values`.
+
+    `lanes` is scratch of 4 rows, each as long as a whole number of data rows: narrow rows are
+    taken several at a time, to fill the vector registers.
+    """
+    width, step = table.shape[1], lanes.shape[1]
+    lows, highs = lanes[0], lanes[1]
+    for j in range(step):
+        lows[j], highs[j] = np.inf, -np.inf
+    for start in range(0, len(values), step):
+        block = values[start : start + step]
+        for j in range(len(block)):
+            value = np.float64(block[j])
+            lows[j] = value if value < lows[j] else lows[j]
+            highs[j] = value if value > highs[j] else highs[j]
+    origins, factors, means, sums = lanes[0], lanes[1], lanes[2], lanes[3]
+    for column in range(width):
+        low, high = np.inf, -np.inf
+        for j in range(column, step, width):
+            low, high = min(low, lows[j]), max(high, highs[j])
+        table[0, column], table[1, column] = low, high
+        for j in range(column, step, width):
+            origins[j], factors[j], means[j] = low / 2, _inverse(high / 2 - low / 2), 0.0
+    for power in (1, 2):
+        sums[:] = 0.0
+        for start in range(0, len(values), step):
+            block = values[start : start + step]
+            for j in range(len(block)):
+                gap = (np.float64(block[j]) / 2 - origins[j]) * factors[j] - means[j]
+                sums[j] += gap if power == 1 else gap * gap
+        for column in range(width):
+            total = 0.0
+            for j in range(column, step, width):
+                total += sums[j]
+            table[1 + power, column] = total / (len(values) // width)
+            means[column::width] = table[2, column]
+
+
+@kernel
+def _scale(table: np.ndarray, standard: bool, weights: np.ndarray, offset: np.ndarray) -> None:
+    """Write the `Scaling` for a `Summary.table`."""
+    for column in range(len(weights)):
+        low, half_range = table[0, column], table[1, column] / 2 - table[0, column] / 2
+        half_spread = half_range * np.sqrt(table[3, column]) if standard else half_range
+        weights[column] = _inverse(half_spread) / 2 if half_spread > 0 else 1.0
+        offset[column] = 2 * (low / 2 + half_range * table[2, column]) if standard else low

@@ -1,0 +1,185 @@
+"""Predict and learn one dict at a time, where a call's overhead outweighs its search.
+
+This is a shortcut for dense rows of float64 that are few enough to scan. It declines whatever is
+unusual (a new key or class, a bad value), and the general path then answers or raises.
+"""
+
+import math
+from collections.abc import Hashable, Mapping
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from setaccio.compute.jit import allocating_kernel, subroutine
+from setaccio.learner import raise_winners
+from setaccio.neighbors import metrics
+from setaccio.neighbors.scaling import Scaling
+from setaccio.neighbors.votes import POWERS, cast_one, elect_one
+from setaccio.search import COSINE_ZERO, TIE, Metric
+from setaccio.search.distances import formula
+from setaccio.search.pairs import DensePair
+
+if TYPE_CHECKING:
+    from setaccio.neighbors.classifier import KNeighborsClassifier
+
+_MOST_VALUES = 1 << 18  # beyond this an index repays the general path
+_MOST_NEIGHBORS = 100  # beyond this a heap beats a sorted list
+_NONE = np.empty(0)
+
+
+class Stream:
+    """What stays the same from one example to the next, for as long as none is unusual."""
+
+    def __init__(self, model: "KNeighborsClassifier", metric: Metric) -> None:
+        self.classes: list[Hashable] = model.classes_.tolist()
+        self._codes = {(type(label), label): code for code, label in enumerate(self.classes)}
+        self._names = model.feature_names_in_.tolist()
+        self._pick = itemgetter(*self._names)
+        self._formula = formula(metric, len(self._names))
+        self._weights = metric.scaling(len(self._names))[0]
+        self._zero = COSINE_ZERO if metric.name == "cosine" else -math.inf
+
+    def learn(self, model: "KNeighborsClassifier", x: Mapping[Any, Any], y: Any) -> bool:
+        """Store the example and return True, or decline."""
+        label = y.item() if isinstance(y, np.generic) else y
+        code = (
+            self._codes.get((type(label), label)) if isinstance(label, str | int | float) else None
+        )
+        if code is None or (values := self._values(x)) is None:
+            return False
+        model._store.add_one(values, code, model.window)
+        model.n_samples_seen_ += 1
+        return True
+
+    def elect(
+        self, model: "KNeighborsClassifier", x: Mapping[Any, Any], proba: np.ndarray = _NONE
+    ) -> int | None:
+        """The winner's code, with the shares written to `proba`; or None to decline."""
+        store, k, power = model._store, model.n_neighbors, POWERS.get(model.weights)
+        rows, sample_weights = store.rows, store.weights
+        small = 0 < rows.size <= _MOST_VALUES and type(k) is int and 0 < k <= _MOST_NEIGHBORS
+        if not small or power is None or (values := self._values(x)) is None:
+            return None
+        weights, offset, factors = self._weights, _NONE, _NONE
+        if model.scale is not None:
+            weights, offset = _metric(model, model._scaling(rows)).scaling(len(values))
+        if model.class_weight is not None:
+            factors = model._class_factors()[0]
+            if factors is None or not factors.all():
+                return None
+        winner = _elect(
+            self._formula,
+            np.array(values, np.float64),
+            rows,
+            weights,
+            offset,
+            store.targets,
+            _NONE if sample_weights is None else sample_weights,
+            factors,
+            (k, power, len(self.classes)),
+            self._zero,
+            proba,
+        )
+        return None if winner < 0 else winner
+
+    def shares(self, model: "KNeighborsClassifier", x: Mapping[Any, Any]) -> dict[Hashable, float]:
+        """Each class's probability; or nothing, to decline."""
+        proba = np.zeros(len(self.classes))
+        if (winner := self.elect(model, x, proba)) is None:
+            return {}
+        if proba[winner] <= 0.5 + TIE:
+            raise_winners(proba[None], np.array([winner]))
+        return dict(zip(self.classes, proba.tolist(), strict=True))
+
+    def _values(self, x: Mapping[Any, Any]) -> tuple[Any, ...] | None:
+        if type(x) is not dict or len(x) != len(self._names):
+            return None
+        try:
+            values = self._pick(x) if len(x) > 1 else (self._pick(x),)
+            return values if math.isfinite(math.fsum(values)) else None
+        except (KeyError, TypeError, ValueError, OverflowError):
+            return None
+
+
+def stream_of(model: "KNeighborsClassifier") -> Stream | None:
+    """The model's shortcut, if it can have one."""
+    if (cache := getattr(model, "_cache", None)) is None:
+        return None
+    if cache.stream is None:
+        rows, weights = model._store.rows, model._store.weights
+        plain = model._table is None and isinstance(rows, np.ndarray) and rows.dtype == np.float64
+        plain = plain and hasattr(model, "feature_names_in_") and not model.outputs_2d_
+        plain = plain and (weights is None or weights.all())
+        metric = plain and _metric(model, Scaling(model.feature_weights_))
+        cache.stream = Stream(model, metric) if metric else False
+    return cache.stream or None
+
+
+def _metric(model: "KNeighborsClassifier", scaling: Scaling) -> Any:
+    params = model.effective_metric_params_
+    return metrics.own_metric(model.effective_metric_, params, model.n_features_in_, scaling)
+
+
+@subroutine
+def _scan(
+    distance: Any,
+    query: np.ndarray,
+    rows: np.ndarray,
+    weights: np.ndarray,
+    offset: np.ndarray,
+    k: int,
+    zero: float,
+    distances: np.ndarray,
+    found: np.ndarray,
+) -> int:
+    """List the k nearest rows and their ties by distance, and return their number.
+
+    The newest rows come first, for in a stream they tend to be the nearest.
+    """
+    count, limit = 0, np.inf
+    for row in range(len(rows) - 1, -1, -1):
+        new = distance.between(DensePair(query, rows[row], weights, offset))
+        new = 0.0 if new < zero else new
+        if new <= limit:
+            at = count
+            while at > 0 and distances[at - 1] > new:
+                distances[at], found[at] = distances[at - 1], found[at - 1]
+                at -= 1
+            distances[at], found[at] = new, row
+            count += 1
+            if count >= k:
+                limit = distances[k - 1] * (1 + TIE)
+                while distances[count - 1] > limit:
+                    count -= 1
+    return count
+
+
+@allocating_kernel
+def _elect(
+    distance: Any,
+    query: np.ndarray,
+    rows: np.ndarray,
+    weights: np.ndarray,
+    offset: np.ndarray,
+    targets: np.ndarray,
+    sample_weights: np.ndarray,
+    class_weights: np.ndarray,
+    sizes: tuple[int, int, int],
+    zero: float,
+    proba: np.ndarray,
+) -> int:
+    """Search and vote for one query. An empty array is an absent one; -1 tells of an overflow."""
+    k, power, n_classes = sizes
+    distances, found = np.empty(len(rows)), np.empty(len(rows), np.int64)
+    count = _scan(distance, query, rows, weights, offset, k, zero, distances, found)
+    if not count or distances[count - 1] == np.inf:
+        return -1
+    labels, votes, masses = np.empty(count, np.int32), np.empty(count), np.empty(count)
+    for at in range(count):
+        labels[at] = targets[found[at], 0]
+        masses[at] = sample_weights[found[at]] if sample_weights.size else 1.0
+        masses[at] *= class_weights[labels[at]] if class_weights.size else 1.0
+        found[at] = 1  # from here on, how many rows the entry stands for
+    cast_one(distances[:count], found[:count], k, power, votes)
+    return elect_one(distances[:count], votes, labels, masses, np.zeros((2, n_classes)), proba)

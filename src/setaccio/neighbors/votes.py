@@ -1,0 +1,218 @@
+"""How neighbours vote.
+
+There are k places. Each row nearer than the k-th takes one, and the rows tied at the k-th distance
+share the rest equally, so the order of the rows decides nothing. A vote is that share, times the
+distance weight, times the sample weight.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from setaccio.compute.jit import kernel, subroutine
+from setaccio.search import TIE
+
+POWERS = {None: 0, "uniform": 0, "distance": 1, "inverse_square": 2}
+"""Each vote rule weighs a neighbour at distance d by 1 / d**power."""
+
+
+class Voters(NamedTuple):
+    """Each query's neighbours, nearest first: entries ``starts[q]:starts[q + 1]`` are query q's.
+
+    An entry stands for `counts` identical rows, of which `rows` is the first. `weights` is the sum
+    of their sample weights. `targets` has a column for each output: the rows' common class code,
+    or their mean value.
+    """
+
+    starts: np.ndarray
+    rows: np.ndarray
+    distances: np.ndarray
+    counts: np.ndarray
+    weights: np.ndarray
+    targets: np.ndarray
+
+    @property
+    def n_queries(self) -> int:
+        return len(self.starts) - 1
+
+    def owners(self) -> np.ndarray:
+        """Each entry's query."""
+        return np.repeat(np.arange(self.n_queries), np.diff(self.starts))
+
+    def only(self, kept: np.ndarray) -> "Voters":
+        """The entries where the mask `kept` is true."""
+        starts = np.concatenate([[0], kept.cumsum()])[self.starts]
+        return Voters(starts, *(field[kept] for field in self[1:]))
+
+
+def pool(parts: Sequence[tuple[np.ndarray, Voters]], n_queries: int) -> Voters:
+    """Gather voters from several searches. Each comes with the numbers of its queries."""
+    owners = np.concatenate([queries[voters.owners()] for queries, voters in parts])
+    fields = [np.concatenate(field) for field in zip(*(part[1:] for _, part in parts), strict=True)]
+    order = np.lexsort((fields[0], fields[1], owners))
+    starts = np.concatenate([[0], np.bincount(owners, minlength=n_queries).cumsum()])
+    return Voters(starts, *(field[order] for field in fields))
+
+
+def cast(voters: Voters, k: int, rule: Any = "uniform") -> np.ndarray:
+    """Each entry's vote for a unit of sample weight: 0 beyond the k-th and its ties.
+
+    `rule` is a key of `POWERS`, or a function from a matrix of k distances a query to weights.
+    """
+    votes = np.empty(len(voters.rows))
+    power = 0 if callable(rule) else POWERS[rule]
+    _cast_all(voters.starts, voters.distances, voters.counts, k, power, votes)
+    return votes * _custom_weights(voters, k, rule) if callable(rule) else votes
+
+
+def elect(
+    voters: Voters,
+    votes: np.ndarray,
+    n_classes: int,
+    output: int = 0,
+    class_weights: np.ndarray | None = None,
+    *,
+    shares: bool = True,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each class's share of each query's vote (no columns unless `shares`), and the winners."""
+    labels = voters.targets[:, output].astype(np.int32)
+    weights = voters.weights if class_weights is None else voters.weights * class_weights[labels]
+    proba = np.zeros((voters.n_queries, n_classes if shares else 0))
+    winners = np.empty(voters.n_queries, np.intp)
+    tally = np.zeros((2, n_classes))
+    _elect_all(voters.starts, voters.distances, votes, labels, weights, tally, proba, winners)
+    return proba, winners
+
+
+def average(voters: Voters, votes: np.ndarray) -> np.ndarray:
+    """The mean of each query's targets by their votes: queries x outputs."""
+    weights, firsts = votes * voters.weights, voters.starts[:-1]
+    shares = weights / np.add.reduceat(weights, firsts)[voters.owners()]
+    # Measured from the nearest target, so that equal targets give exactly that value.
+    nearest = voters.targets[firsts]
+    gaps = voters.targets / 2 - nearest[voters.owners()] / 2
+    half_rise = np.add.reduceat(shares[:, None] * gaps, firsts)
+    return nearest + half_rise + half_rise
+
+
+def _custom_weights(voters: Voters, k: int, rule: Any) -> np.ndarray:
+    """Call `rule` on the distances of the k places. A row takes the weight of its place."""
+    before = np.concatenate([[0], voters.counts.cumsum()])
+    firsts = before[voters.starts]
+    k = min(k, np.diff(firsts).min())
+    holders = before.searchsorted(firsts[:-1, None] + np.arange(k), side="right") - 1
+    weights = rule(voters.distances[holders])
+    weights = np.broadcast_to(np.asarray(1 if weights is None else weights, float), holders.shape)
+    if np.isnan(weights).any() or (weights < 0).any():
+        raise ValueError("The function given as weights returned NaN or a negative weight.")
+    if not weights.any(axis=1).all():
+        raise ValueError(
+            "All neighbors of some sample is getting zero weights from the function given as "
+            "weights: let it give the nearest one a weight above 0."
+        )
+    infinite = np.isinf(weights)
+    weights = np.where(infinite.any(axis=1, keepdims=True), infinite, weights)
+    owners = voters.owners()
+    return weights[owners, np.minimum(before[:-1] - firsts[owners], k - 1)]
+
+
+@subroutine
+def cast_one(
+    distances: np.ndarray, counts: np.ndarray, k: int, power: int, votes: np.ndarray
+) -> None:
+    """Write the votes of one query's entries."""
+    places, kth = 0, 0.0
+    for i in range(len(distances)):
+        if places < k:
+            places, kth = min(k, places + counts[i]), distances[i]
+    low, high = min(kth * (1 - TIE), kth * (1 + TIE)), max(kth * (1 - TIE), kth * (1 + TIE))
+    tied = 0
+    for i in range(len(distances)):
+        if distances[i] < low:
+            places -= counts[i]
+        elif distances[i] <= high:
+            tied += counts[i]
+    for i in range(len(distances)):
+        distance = distances[i]
+        vote = 1.0 if distance < low else places / tied if distance <= high else 0.0
+        if power > 0 and distance > distances[0]:
+            # Relative to the nearest, so that nothing overflows and exact matches take all.
+            ratio = distances[0] / distance if distances[0] > 0 else 0.0
+            vote *= ratio if power == 1 else ratio * ratio
+        votes[i] = vote
+
+
+@subroutine
+def elect_one(
+    distances: np.ndarray,
+    votes: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    tally: np.ndarray,
+    proba: np.ndarray,
+) -> int:
+    """Return one query's winner, and write its voters' classes into `proba` unless that is empty.
+
+    `tally` is scratch of 2 x classes, zero before and after. Weights at one distance are added up
+    before they meet the vote: whole numbers add exactly, however the rows were ordered or grouped.
+    """
+    scores, pending = tally[0], tally[1]
+    total, first = 0.0, 0
+    while first < len(distances):
+        last, weight = first, 0.0
+        while last < len(distances) and distances[last] == distances[first]:
+            pending[labels[last]] += weights[last]
+            weight += weights[last]
+            last += 1
+        for i in range(first, last):
+            scores[labels[i]] += pending[labels[i]] * votes[first]
+            pending[labels[i]] = 0.0
+        total += weight * votes[first]
+        first = last
+    best = 0.0
+    for label in labels:
+        best = max(best, scores[label])
+    winner, reach = -1, np.inf
+    for i in range(len(distances)):
+        if distances[i] <= reach and not scores[labels[i]] < best - TIE * total:
+            if winner < 0:
+                winner, reach = labels[i], max(distances[i] * (1 + TIE), distances[i])
+            winner = min(winner, labels[i])
+    for label in labels:
+        if len(proba) and scores[label] > 0:
+            proba[label] = scores[label] / total
+        scores[label] = 0.0
+    return winner
+
+
+@kernel
+def _cast_all(
+    starts: np.ndarray,
+    distances: np.ndarray,
+    counts: np.ndarray,
+    k: int,
+    power: int,
+    votes: np.ndarray,
+) -> None:
+    for query in range(len(starts) - 1):
+        a, b = starts[query], starts[query + 1]
+        cast_one(distances[a:b], counts[a:b], k, power, votes[a:b])
+
+
+@kernel
+def _elect_all(
+    starts: np.ndarray,
+    distances: np.ndarray,
+    votes: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    tally: np.ndarray,
+    proba: np.ndarray,
+    winners: np.ndarray,
+) -> None:
+    for query in range(len(winners)):
+        a, b = starts[query], starts[query + 1]
+        winners[query] = elect_one(
+            distances[a:b], votes[a:b], labels[a:b], weights[a:b], tally, proba[query]
+        )
