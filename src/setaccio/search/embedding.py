@@ -1,4 +1,4 @@
-"""Dense rows as float32 points of moderate size, whose distances bound the metric's from below.
+"""Rows as float32 points of moderate size, whose distances bound the metric's from below.
 
 A point is the row, scaled to length 1 for cosine, less a centre, times the weights and one common
 unit, and clamped. Clamping moves no two points apart in any coordinate, so the bound survives
@@ -12,7 +12,7 @@ import numpy as np
 
 from setaccio.compute import vector as v
 from setaccio.compute.jit import inline, kernel, methods, subroutine
-from setaccio.search.metric import Metric
+from setaccio.search.metric import Metric, Rows
 
 PADDING = 32
 """Points have a multiple of so many coordinates. The extra ones are 0."""
@@ -99,7 +99,7 @@ def _embed(rows: np.ndarray, which: np.ndarray, how: _Map, line: np.ndarray, out
 class Embedding:
     """Maps rows to `Points`, with a centre and a unit that suit `rows[members]`."""
 
-    def __init__(self, rows: np.ndarray, members: np.ndarray, metric: Metric) -> None:
+    def __init__(self, rows: Rows, members: np.ndarray, metric: Metric) -> None:
         self.width = width = rows.shape[1]
         self.padded = -(-width // PADDING) * PADDING
         cosine = metric.name == "cosine"
@@ -112,7 +112,7 @@ class Embedding:
         some = members[:: -(-len(members) // 31)]
         factors[:width] = 1 if cosine else weights[:width]
         sample = self(rows, some).values[:, :width] if cosine else rows[some]
-        sample = sample.astype(np.float64)
+        sample = (sample if isinstance(sample, np.ndarray) else sample.toarray()).astype(np.float64)
         centre[:width] = np.sort(sample, axis=0)[len(some) // 2]
         with np.errstate(all="ignore"):
             spreads = np.abs((sample - centre[:width]) * factors[:width]).max(axis=1)
@@ -123,8 +123,10 @@ class Embedding:
         factors[factors < 1e-300] = 0  # a smaller factor keeps the bound; a rounded one may not
         self.reach = Reach(unit, cosine)
 
-    def __call__(self, rows: np.ndarray, which: np.ndarray) -> Points:
+    def __call__(self, rows: Rows, which: np.ndarray) -> Points:
         """The points of `rows[which]`."""
+        if not isinstance(rows, np.ndarray):
+            rows, which = rows[which].toarray(), np.arange(len(which))
         out = Points(
             np.empty((len(which), self.padded), np.float32), np.empty(len(which), np.float32)
         )

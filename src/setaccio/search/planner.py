@@ -2,8 +2,9 @@
 
 from setaccio.search.direct import Direct
 from setaccio.search.engine import Cost, Engine, Job
+from setaccio.search.quantised import Projected, Quantised
 
-ENGINES: tuple[type[Engine], ...] = (Direct,)
+ENGINES: tuple[type[Engine], ...] = (Direct, Quantised, Projected)
 
 
 def cheapest(job: Job, queries: float) -> tuple[type[Engine], Cost]:

@@ -10,7 +10,7 @@ from setaccio.compute.closure import Closure
 from setaccio.compute.matrix import aligned
 from setaccio.compute.processor import REGISTER_BITS, TILE
 from setaccio.compute.threads import checkpoint, run, spans
-from setaccio.search.direct import STEP, pair_cost
+from setaccio.search.direct import STEP, pair_cost, values_per_row
 from setaccio.search.embedding import Embedding, Points, Reach
 from setaccio.search.engine import Cost, Job, even_batches
 from setaccio.search.kept import Kept
@@ -26,6 +26,7 @@ _BLOCK_ROWS, _BLOCK_VALUES = 4096, 1 << 21
 _RUN_ROWS, _RUN_BYTES = 1024, 1 << 18  # a run of codes stays in cache while queries pass over it
 _CHUNK_VALUES = 1 << 17
 _BATCH = 1536
+_MOST_SPARSITY = 8  # columns for each stored value; beyond it the codes outgrow sparse rows
 
 _BYTE_COST = 1.2 / REGISTER_BITS * (1 if byte_dot.WIDE else 2.4)  # nanoseconds for one product
 _RELATIVE_COST = {grid.Manhattan: 1.3, grid.Hamming: 1.6, grid.Chebyshev: 2.2, grid.Power: 18}
@@ -55,7 +56,7 @@ def _survivor_cost(rows: np.ndarray, metric: Metric) -> float:
 def _cost(job: Job, width: int) -> Cost | None:
     """The cost when `width` coordinates of each row are scanned."""
     (count, columns), coder = job.rows.shape, _coder(job.metric)
-    if not isinstance(job.rows, np.ndarray) or coder is None:
+    if coder is None or columns > _MOST_SPARSITY * values_per_row(job.rows):
         return None
     if columns > byte_dot.MOST_COLUMNS or count >= 1 << 31:
         return None
@@ -117,7 +118,8 @@ class Quantised:
 
         run(encode, range(len(groups)), threads)
         reach = Reach(float(embed.width), False) if metric.name == "hamming" else embed.reach
-        memory = rows.view(np.uint8)
+        dense = isinstance(rows, np.ndarray)
+        memory = rows.view(np.uint8) if dense else np.empty((rows.shape[0], 0), np.uint8)
         memory.flags.writeable = False  # one type, whether or not the rows are
         self._space = Space(coder, reach, blocks, memory)
         self._run = TILE * max(
@@ -135,16 +137,17 @@ class Quantised:
         return even_batches(queries.shape[0], queries.shape[1], k, threads, most)
 
     def scan(self, queries: Any, measure: Closure, kept: Kept) -> None:
-        points = self._embed(queries, np.arange(len(queries)))
+        count = queries.shape[0]
+        points = self._embed(queries, np.arange(count))
         batch = Batch(
             points,
             self._cells.turns(points.values),
-            empty_slots(len(queries), self._embed.padded),
+            empty_slots(count, self._embed.padded),
             aligned((GROUP, self._run), np.float32),
             np.empty((GROUP, self._run + 1), np.int32),
         )
         visits = 3 * len(self._space.blocks.cells)
-        for span in spans(visits, int(2 * STEP / (len(queries) * self._worst_visit))):
+        for span in spans(visits, int(2 * STEP / (count * self._worst_visit))):
             checkpoint()
             scan(self._space, batch, span.start, span.stop, measure, kept)
 
