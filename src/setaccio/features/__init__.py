@@ -2,5 +2,6 @@
 
 from setaccio.features.table import UNSEEN, TableEncoder
 from setaccio.features.table_columns import is_mixed
+from setaccio.features.text import TextVectorizer
 
-__all__ = ["UNSEEN", "TableEncoder", "is_mixed"]
+__all__ = ["UNSEEN", "TableEncoder", "TextVectorizer", "is_mixed"]

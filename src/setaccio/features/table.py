@@ -9,17 +9,12 @@ import narwhals as nw
 import numpy as np
 
 from setaccio.features import table_columns
-from setaccio.features.table_columns import EPOCH, Column, Kind, number, word
+from setaccio.features.table_columns import EPOCH, Column, Kind
+from setaccio.features.table_input import as_matrix, conform, finite, require_length, require_values
 from setaccio.storable import require, storable
 
 UNSEEN = -1.0
 """The code of a category that was never learned. It equals no stored value."""
-
-_PARSERS = {
-    "number": float,
-    "date": lambda text: number(dt.datetime.fromisoformat(text)),
-    "boolean": lambda text: float(["false", "true"].index(text.lower())),
-}
 
 
 @storable
@@ -51,17 +46,17 @@ class TableEncoder:
         """For each column, whether its values have no order."""
         return np.array([kind in ("nominal", "boolean") for kind in self.kinds], dtype=bool)
 
-    def learn(self, X: Any) -> np.ndarray:
+    def learn(self, X: Any, n_labels: int | None = None) -> np.ndarray:
         """Encode `X` into a new array, taking in its new categories and its dicts' new keys.
 
         A new key adds a column, in which the caller's earlier rows are gaps. After an error the
-        encoder is as it was.
+        encoder is as it was; it is one if there are not `n_labels` rows.
         """
-        return self._convert(X, learning=True)
+        return self._convert(X, True, n_labels)
 
     def encode(self, X: Any) -> np.ndarray:
         """Encode `X` into a new array, with `UNSEEN` for each new category."""
-        return self._convert(X, learning=False)
+        return self._convert(X, False, None)
 
     def decode(self, column: int, value: float) -> Any:
         """An encoded value as a user would write it, in a type that JSON has."""
@@ -119,23 +114,30 @@ class TableEncoder:
         self._places = {name: place for place, name in enumerate(self.names)}
         self._codes = [{text: code for code, text in enumerate(words)} for words in self.categories]
 
-    def _convert(self, X: Any, learning: bool) -> np.ndarray:
+    def _convert(self, X: Any, learning: bool, n_labels: int | None) -> np.ndarray:
         if isinstance(X, Mapping):
             raise TypeError("X is one dict: pass a list of dicts, one for each row")
         if table_columns.is_frame(X):
-            return self._merge(self._read_frame(X), learning, named=True)
+            return self._merge(self._read_frame(X), learning, n_labels, named=True)
         if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
+            require_length(len(X), n_labels)
             if len(X) == 1 and (row := self._familiar_row(X[0])):
                 return np.array([row], dtype=np.float64)
-            return self._merge(self._read_dicts(X, learning), learning, named=True)
-        array = _as_matrix(X)
+            return self._merge(self._read_dicts(X, learning), learning, None, named=True)
+        array = as_matrix(X)
+        require_length(len(array), n_labels)
         names = self._names_by_position(array.shape[1])
-        if array.dtype.kind in "iuf" and self.kinds.count("number") == len(names):
-            return _finite(np.array(array, dtype=np.float64, order="C"), names)
+        if array.dtype.kind in "iuf" and self.kinds.count("number") == len(self.kinds):
+            rows = finite(np.array(array, dtype=np.float64, order="C"), names)
+            if self.names:
+                return rows
+            if learning and not np.isnan(rows[0]).any():
+                self._learn_columns(names, [Column("number", rows[0])] * len(names))
+                return rows
         columns = {
             name: table_columns.read_array(array[:, j], name) for j, name in enumerate(names)
         }
-        return self._merge(columns, learning, named=False)
+        return self._merge(columns, learning, None, named=False)
 
     def _familiar_row(self, x: Mapping[Any, Any]) -> list[float] | None:
         """Encode a dict of plain values that teach nothing, as most in a stream are."""
@@ -162,7 +164,7 @@ class TableEncoder:
 
     def _read_frame(self, X: Any) -> dict[str, Column]:
         frame = nw.from_native(X, eager_only=True)
-        _require_values(frame.shape)
+        require_values(frame.shape)
         series = {str(column.name): column for column in frame.iter_columns()}
         if len(series) < frame.shape[1]:
             raise ValueError("two columns of X have the same name")
@@ -187,17 +189,18 @@ class TableEncoder:
                 f"call the columns x0 to {self.names[-1]}, or train on named columns"
             )
         names = self.names + new if learning else self.names
-        _require_values((len(X), len(names)))
+        require_values((len(X), len(names)))
         return {name: table_columns.read_objects([x.get(name) for x in X], name) for name in names}
 
-    def _merge(self, columns: dict[str, Column], learning: bool, named: bool) -> np.ndarray:
+    def _merge(
+        self, columns: dict[str, Column], learning: bool, n_labels: int | None, named: bool
+    ) -> np.ndarray:
         """Put columns, the known ones first and in order, into this encoder's kinds and codes."""
         names = list(columns)
         kinds: list[Kind] = self.kinds + ["empty"] * (len(names) - len(self.kinds))
-        read = [
-            _conform(columns[name], kind, name) for name, kind in zip(names, kinds, strict=True)
-        ]
-        rows = _finite(np.array([column.values for column in read]).T, names)
+        read = [conform(columns[name], kind, name) for name, kind in zip(names, kinds, strict=True)]
+        rows = finite(np.array([column.values for column in read]).T, names)
+        require_length(len(rows), n_labels)
         # Nothing fails from here on.
         if learning:
             self.named = self.named if self.names else named
@@ -227,59 +230,3 @@ class TableEncoder:
                 if text not in self._codes[place]:
                     self._codes[place][text] = len(self.categories[place])
                     self.categories[place].append(text)
-
-
-def _as_matrix(X: Any) -> np.ndarray:
-    try:
-        array = np.asarray(X)
-    except ValueError:
-        raise ValueError("the rows of X differ in length") from None
-    if array.dtype.kind in "SU" and not isinstance(X, np.ndarray):
-        array = np.array(X, dtype=object)  # or NumPy would turn the numbers into text
-    if array.dtype.kind == "c":
-        raise ValueError("Complex data not supported")
-    if array.ndim != 2:
-        raise ValueError(
-            f"X must have rows and columns, and its shape is {array.shape}. Reshape your data: "
-            "[x] is one row, and x.reshape(-1, 1) is one column"
-        )
-    _require_values(array.shape)
-    return array
-
-
-def _require_values(shape: tuple[int, ...]) -> None:
-    for count, what in zip(shape, ("sample", "feature"), strict=True):
-        if count == 0:
-            raise ValueError(f"X has 0 {what}(s) (shape={shape}) while a minimum of 1 is required.")
-
-
-def _finite(rows: np.ndarray, names: list[str]) -> np.ndarray:
-    if np.isinf(rows).any():
-        row, column = np.argwhere(np.isinf(rows))[0]
-        raise ValueError(
-            f"column {names[column]!r}, row {row} is infinity: give a number, or NaN for a gap"
-        )
-    return rows
-
-
-def _conform(column: Column, kind: Kind, name: str) -> Column:
-    """Read a column as the kind that it had in training."""
-    kinds = {kind, column.kind}
-    if len(kinds) == 1 or "empty" in kinds or kinds == {"boolean", "number"}:
-        return column
-    if kind == "nominal" and column.kind != "date":
-        cast = bool if column.kind == "boolean" else float
-        texts = [None if math.isnan(value) else word(cast(value)) for value in column.values]
-        return table_columns.read_objects(texts, name)
-    if column.kind != "nominal":
-        raise ValueError(f"column {name!r} held {kind} values in training, not {column.kind}s")
-    values = np.full(len(column.words) + 1, np.nan)
-    for place, text in enumerate(column.words):
-        try:
-            values[place] = _PARSERS[kind](text)
-        except ValueError:
-            row = np.argmax(column.values == place)
-            raise ValueError(
-                f"column {name!r} held {kind}s in training, but row {row} has {text!r}"
-            ) from None
-    return Column(kind, values[np.fmin(column.values, len(column.words)).astype(np.intp)])

@@ -1,0 +1,177 @@
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from scipy import sparse
+from sklearn.datasets import load_digits, load_wine
+from sklearn.model_selection import cross_val_score
+from sklearn.utils.estimator_checks import check_estimator
+
+import setaccio
+from setaccio import LazyTreeClassifier
+from setaccio.tree import classifier, forest
+from tests.reference import tree as reference
+
+KINDS = [{}, {"criterion": "entropy"}, {"n_trees": 5, "random_state": 0}]
+
+
+def random_table(seed, n_rows, kinds, gaps=0.0):
+    """Words ("w"), small whole numbers ("i") and fractions ("f"), with labels that lean on them."""
+    random = np.random.default_rng(seed)
+    codes = random.integers(0, random.integers(2, 6, len(kinds)), (n_rows, len(kinds)))
+    labels = (codes[:, 0] + codes[:, -1] * (random.random(n_rows) < 0.7)) % 3
+    spell = {"w": "v{}".format, "i": float, "f": lambda code: code + random.integers(64) / 16}
+    rows = [
+        [
+            None if random.random() < gaps else spell[k](code)
+            for k, code in zip(kinds, row, strict=True)
+        ]
+        for row in codes
+    ]
+    return rows, labels.tolist()
+
+
+@pytest.mark.parametrize("kinds", ["wwwww", "iiff", "wfiw"])
+@pytest.mark.parametrize("gaps", [0, 0.15])
+@pytest.mark.parametrize("seed", range(4))
+def test_entropy_predicts_what_eager_id3_does(seed, gaps, kinds):
+    rows, labels = random_table(seed, 40 + 25 * seed + 60, kinds, gaps)
+    tree = LazyTreeClassifier("entropy").fit(rows[60:], labels[60:])
+    expected = reference.predict(rows[60:], labels[60:], rows[:80])
+    assert tree.predict(rows[:80]).tolist() == expected
+    assert [max(sorted(e.counts), key=e.counts.get) for e in tree.explain(rows[:80])] == expected
+
+
+@pytest.mark.parametrize("name", ["weather.nominal", "contact-lenses"])
+def test_the_textbook_tables(shared_data, name):
+    data = setaccio.read(shared_data / "tables" / f"{name}.arff")
+    rows, labels = data.X.rows(), data.y.tolist()
+    for out in range(len(rows)):
+        rest, known = rows[:out] + rows[out + 1 :], labels[:out] + labels[out + 1 :]
+        tree = LazyTreeClassifier("entropy").fit(rest, known)
+        assert tree.predict(rows).tolist() == reference.predict(rest, known, rows)
+
+
+def test_quinlans_gains():
+    columns = {"outlook": "ssorrrossrsoor", "heat": "hhhmcccmcmmmhm"}
+    columns |= {"humidity": "hhhhnnnhnnnhnh", "wind": "ftfffttfffttft"}
+    X = pd.DataFrame({name: list(values) for name, values in columns.items()})
+    why = LazyTreeClassifier("entropy").fit(X, list("nnyyynynyyyyyn")).explain(X[:1])[0]
+    gains = {candidate.column: round(candidate.gain, 3) for candidate in why.steps[0].candidates}
+    assert gains == {"outlook": 0.247, "humidity": 0.152, "wind": 0.048, "heat": 0.029}
+    assert str(why) == "if outlook = s and humidity = h then n (n: 3)"
+    assert "humidity: gain 0.971" in why.gains()
+    assert json.loads(json.dumps(why.to_dict()))["ids"] == [0, 1, 7]
+
+
+@pytest.mark.parametrize("params", KINDS)
+def test_rules_hold_and_never_test_a_gap(params):
+    rows, labels = random_table(1, 300, "wfiw", gaps=0.2)
+    tree = LazyTreeClassifier(**params).fit(rows[50:], labels[50:])
+    holds = {"=": str.__eq__, "≠": str.__ne__, "≤": float.__le__, ">": float.__gt__}
+    for row, why, answer in zip(rows, tree.explain(rows), tree.predict(rows), strict=True):
+        assert why.prediction == answer
+        for passer in [row, *(rows[50 + i] for i in why.ids)]:
+            assert all(holds[s.relation](passer[int(s.column[1:])], s.value) for s in why.steps)
+
+
+@pytest.mark.parametrize("params", KINDS)
+def test_batches_threads_and_growth_change_nothing(params, monkeypatch):
+    rows, labels = random_table(2, 400, "wfiwff", gaps=0.1)
+    expected = LazyTreeClassifier(**params).fit(rows[40:], labels[40:]).predict_proba(rows[:40])
+    monkeypatch.setattr(classifier, "_THREADED_CELLS", 0)
+    monkeypatch.setattr(forest, "_CELLS_A_CALL", 300)
+    tree = LazyTreeClassifier(**params)
+    for start in range(40, 400, 90):
+        tree.partial_fit(rows[start : start + 90], labels[start : start + 90]).predict(rows[:1])
+    assert_array_equal(tree.predict_proba(rows[:40]), expected)
+    assert_array_equal([tree.predict_proba([row])[0] for row in rows[:40]], expected)
+    assert_array_equal(pickle.loads(pickle.dumps(tree)).predict_proba(rows[:40]), expected)
+
+
+def test_the_order_of_rows_changes_nothing():
+    rows, labels = random_table(3, 120, "wwww")
+    forward = LazyTreeClassifier().fit(rows[60:], labels[60:])
+    backward = LazyTreeClassifier().fit(rows[:59:-1], labels[:59:-1])
+    assert_array_equal(forward.predict_proba(rows), backward.predict_proba(rows))
+
+
+@pytest.mark.parametrize("params", KINDS)
+def test_sparse_rows_answer_as_dense_ones(params):
+    X, y = load_digits(return_X_y=True)
+    X = np.where(X > 0, X - 4.5 + np.random.default_rng(0).random(X.shape) * (np.arange(64) % 2), 0)
+    expected = LazyTreeClassifier(**params).fit(X[200:], y[200:]).predict_proba(X[:200])
+    tree = LazyTreeClassifier(**params).fit(sparse.csr_array(X[200:]), y[200:])
+    assert_array_equal(tree.predict_proba(sparse.csr_array(X[:200])), expected)
+    assert_array_equal(tree.predict_proba(X[:200]), expected)
+
+
+def test_an_id_column_does_not_fool_it():
+    X, y = load_wine(return_X_y=True, as_frame=True)
+    named = X.assign(name=[f"bottle {row}" for row in range(len(X))])[["name", *X]]
+    assert cross_val_score(LazyTreeClassifier(), named, y).mean() > 0.85
+    assert cross_val_score(LazyTreeClassifier("entropy"), named, y).mean() < 0.5
+
+
+@pytest.mark.parametrize(
+    "values",
+    [(-1.7e308, 1.7e308), (1.0, np.nextafter(1, 2)), (0, 5e-324), (2.0**60, 2.0**60 + 256)],
+)
+def test_extreme_neighbours_are_told_apart(values):
+    X = np.array(values * 200)[:, None]
+    assert LazyTreeClassifier().fit(X, [0, 1] * 200).predict(X[:2]).tolist() == [0, 1]
+
+
+def test_one_row_teaches_a_new_class_and_column():
+    tree = LazyTreeClassifier()
+    assert tree.predict_one({"x": 1}) is None
+    for x in range(40):
+        tree.learn_one({"x": x}, "bc"[x > 20])
+    tree.learn_one({"x": 10.5, "new": "word"}, "a")
+    assert [tree.predict_one({"x": x}) for x in (3, 10.5, 30)] == ["b", "a", "c"]
+    assert tree.n_samples_seen_ == 41
+
+
+def test_forgetting_equals_never_having_seen():
+    rows, labels = random_table(4, 80, "wfw")
+    rows[0][0] = "secret"
+    tree = LazyTreeClassifier().fit(rows, labels, ids=[f"r{row}" for row in range(80)])
+    tree.forget([f"r{row}" for row in range(30)]).check_state()
+    fresh = LazyTreeClassifier().fit(rows[30:], labels[30:])
+    assert_array_equal(tree.predict_proba(rows), fresh.predict_proba(rows))
+    assert b"secret" not in pickle.dumps(tree)
+    with pytest.raises(ValueError, match="No stored row has the id 'r0'"):
+        tree.forget("r0")
+
+
+@pytest.mark.parametrize("params", KINDS)
+def test_corrections_hold(params):
+    rows, labels = random_table(5, 200, "ffw")
+    tree = LazyTreeClassifier(**params).fit(rows, labels)
+    wanted = (tree.predict(rows[:8]) + 1) % 3
+    tree.correct(rows[:8], wanted, above=0.7)
+    assert (tree.predict_proba(rows[:8])[np.arange(8), wanted] > 0.7).all()
+    size = len(tree.store_)
+    assert len(tree.correct(rows[:8], wanted).store_) == size
+
+
+def test_failures_leave_the_model_as_it_was():
+    tree = LazyTreeClassifier().fit([{"a": "x"}, {"a": "y"}], [0, 1])
+    before = pickle.dumps(tree)
+    for attempt in (
+        lambda: tree.partial_fit([{"a": "z", "b": 1}], [0, 1]),
+        lambda: tree.partial_fit([{"a": "z", "b": 1}], ["label"]),
+        lambda: tree.fit([[np.inf]], [0]),
+        lambda: tree.correct([{"a": "z"}, {"a": "z"}], [0, 1]),
+    ):
+        with pytest.raises(ValueError, match=r"\w"):
+            attempt()
+        assert pickle.dumps(tree) == before
+
+
+@pytest.mark.parametrize("params", KINDS[::2])
+def test_scikit_learns_checks(params):
+    check_estimator(LazyTreeClassifier(**params), on_skip=None)
