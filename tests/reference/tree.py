@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from itertools import pairwise
 
 
 def entropy(labels):
@@ -29,7 +30,7 @@ def tests(rows, labels, column):
         return
     words = isinstance(values[0], str)
     for threshold in (
-        [None] if words else [(a + b) / 2 for a, b in zip(values, values[1:], strict=False)]
+        [None] if words else [(a + b) / 2 for a, b in pairwise(values)]
     ):
         parts = {}
         for value, label in known:

@@ -34,7 +34,9 @@ def check_labels(y: Any, n_rows: int | None = None) -> np.ndarray:
         labels = _narrow(labels)
     if labels.dtype.kind in "fmM" and not (finite := np.isfinite(labels)).all():
         raise ValueError(f"y contains NaN or infinity at row {finite.argmin()}. Drop such rows.")
-    if labels.dtype.kind == "c" or (labels.dtype.kind == "f" and (labels % 1).any()):
+    if labels.dtype.kind == "c":
+        raise ValueError("Complex data not supported: labels must be discrete.")
+    if labels.dtype.kind == "f" and (labels % 1).any():
         raise ValueError(
             "Unknown label type: continuous. A classifier needs discrete labels: "
             "use a regressor, or pass the labels as strings."
