@@ -31,16 +31,15 @@ def _encode(texts: list[str]) -> np.ndarray:
     """Mean-pooled all-MiniLM-L6-v2 embeddings of each text's first 24 tokens."""
     import onnxruntime
     from huggingface_hub import hf_hub_download
-    from tokenizers import Tokenizer
+    from tokenizers import Padding, Tokenizer, Truncation
 
     model = "Xenova/all-MiniLM-L6-v2"
-    tokenizer = Tokenizer.from_file(hf_hub_download(model, "tokenizer.json"))
-    tokenizer.enable_truncation(24)
-    tokenizer.enable_padding(length=24)
+    tokenizer = Tokenizer.from_file(hf_hub_download(model, "tokenizer.json")).compile()
+    lengths = {"padding": Padding(), "truncation": Truncation(24)}
     session = onnxruntime.InferenceSession(hf_hub_download(model, "onnx/model_quantized.onnx"))
     parts = []
     for start in range(0, len(texts), 64):
-        batch = tokenizer.encode_batch([text[:200] for text in texts[start : start + 64]])
+        batch = tokenizer.encode_batch([text[:200] for text in texts[start : start + 64]], **lengths)
         ids, mask = np.array([t.ids for t in batch]), np.array([t.attention_mask for t in batch])
         inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}
         parts.append((session.run(None, inputs)[0] * mask[..., None]).sum(1) / mask.sum(1)[:, None])
