@@ -1,0 +1,154 @@
+"""Gower's distance, HEOM and HVDM: search of tables with categories and gaps.
+
+Each column gives a difference, which its weight multiplies:
+
+========  ==============  ==========================  ============  =======================
+name      numbers         categories                  either a gap  combined as
+========  ==============  ==========================  ============  =======================
+gower     |x - y| / range 0 if equal, else 1          skipped       weighted mean
+heom      |x - y| / range 0 if equal, else 1          1             root of sum of squares
+hvdm      |x - y| / 4σ    ‖P(class|x) - P(class|y)‖₂  1             root of sum of squares
+========  ==============  ==========================  ============  =======================
+
+J. C. Gower, "A general coefficient of similarity and some of its properties", Biometrics 27, 1971.
+D. R. Wilson and T. R. Martinez, "Improved heterogeneous distance functions", JAIR 6, 1997.
+"""
+
+import copy
+
+import numpy as np
+
+from setaccio.compute.threads import checkpoint, run, spans, thread_count
+from setaccio.search.direct import STEP, THREADED
+from setaccio.search.duplicates import find_copies
+from setaccio.search.kept import Goal, Kept
+from setaccio.search.mixed_columns import Layout
+from setaccio.search.mixed_scan import LANES, Cells, Rule, fill, new_batch, scan
+from setaccio.search.searcher import Copies, Plan, Positions, Searcher
+
+MIXED = {"gower": (1, "minmax"), "heom": (2, "minmax"), "hvdm": (2, "standard")}
+"""Each distance's own `p` and `scale`."""
+
+SCALES = ("minmax", "standard", "robust", "rank")
+
+_TERM_COST = 0.05  # nanoseconds
+_MANY_PAIRS = 2e7  # from which it pays to look for identical rows
+
+
+class MixedIndex(Searcher):
+    """Exact search of float64 `rows`, in which NaN is a gap and `nominal` columns hold codes.
+
+    `labels` are the class codes that hvdm needs; it leaves out any that are negative. `p`, 1 or 2,
+    and `scale`, one of `SCALES`, replace the distance's own. All is learned from `rows` at once.
+    """
+
+    def __init__(
+        self,
+        rows: np.ndarray,
+        nominal: np.ndarray,
+        name: str,
+        labels: np.ndarray | None = None,
+        p: float | None = None,
+        scale: str | None = None,
+        weights: np.ndarray | None = None,
+    ) -> None:
+        if scale not in (None, *SCALES):
+            raise ValueError(f"scale must be None or one of {SCALES}, not {scale!r}.")
+        self._rows = rows
+        self.layout = Layout(rows, nominal, scale or MIXED[name][1])
+        self.cells = self.layout.split(rows)
+        self._gappy = np.isnan(self.cells.numbers).any(axis=0)
+        self.rule = self._rule(name, labels, p, weights)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def varied(
+        self, name: str, labels: np.ndarray | None, p: float | None, weights: np.ndarray | None
+    ) -> "MixedIndex":
+        """The same rows and scale under another distance, at little cost."""
+        twin = copy.copy(self)
+        twin.rule = self._rule(name, labels, p, weights)
+        return twin
+
+    def pairwise(self, queries: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
+        """The distance from every query to every row."""
+        out = np.empty((len(queries), len(self)))
+
+        def work(positions: Positions) -> None:
+            rule, cells = self.prepare(queries[positions])
+            fill(rule, self.cells, cells, new_batch(rule), out[positions[0] : positions[-1] + 1])
+
+        run(work, *self._batches(np.arange(len(queries)), 0, n_jobs))
+        return out
+
+    def prepare(self, queries: np.ndarray) -> tuple[Rule, Cells]:
+        """The queries' cells, and the rule with no look for gaps in columns that have none."""
+        cells = self.layout.split(queries)
+        gappy = self._gappy | np.isnan(cells.numbers).any(axis=0)
+        return self.rule._replace(gap_terms=np.where(gappy, self.rule.gap_terms, np.nan)), cells
+
+    def _rule(
+        self, name: str, labels: np.ndarray | None, p: float | None, weights: np.ndarray | None
+    ) -> Rule:
+        layout, p = self.layout, MIXED[name][0] if p is None else p
+        if p not in (1, 2) or (name == "gower" and p != 1):
+            raise ValueError(f"heom and hvdm take p=1 or p=2, and gower p=1, not p={p}.")
+        profiles = np.empty((layout.firsts[-1], 0))
+        if name == "hvdm" and len(layout.nominal):
+            if labels is None:
+                raise ValueError(
+                    "hvdm compares categories by their classes, and there are none. Use heom."
+                )
+            profiles = layout.profiles(self.cells.codes, labels)
+        weights = (
+            np.ones(len(layout.order))
+            if weights is None
+            else np.asarray(weights, float)[layout.order]
+        )
+        numeric = weights[len(layout.nominal) :]
+        gap_terms = numeric**p * (name != "gower")
+        return Rule(
+            layout.firsts,
+            profiles,
+            weights,
+            numeric * layout.factors,
+            gap_terms,
+            p == 2,
+            name == "gower",
+        )
+
+    def _batches(
+        self, order: np.ndarray, k: int, n_jobs: int | None
+    ) -> tuple[list[Positions], int]:
+        cost = len(self) * len(self.layout.order) * _TERM_COST + 100 * k + 100
+        threads = thread_count(n_jobs) if len(order) * cost > 2 * THREADED else 1
+        groups = -(-len(order) // LANES)
+        most = min(int(STEP / 10 / cost), (1 << 20) // (k + self._rows.shape[1])) // LANES
+        count = -(-groups // (max(1, most) * threads)) * threads
+        return [
+            order[s.start * LANES : s.stop * LANES] for s in spans(groups, -(-groups // count))
+        ], threads
+
+    def _plan(self, queries: np.ndarray, goal: Goal, n_jobs: int | None) -> Plan:
+        cells, numbers, copies = self.cells, np.arange(len(self)), Copies()
+        order = np.arange(len(queries))
+        if len(queries) * len(self) > _MANY_PAIRS:
+            copies = find_copies(self._rows, 1)
+            if copies.first.size:
+                numbers = np.flatnonzero(copies.first == numbers)
+                cells = Cells(*(part[numbers] for part in cells))
+            if len(self.layout.nominal):  # queries that are alike reject the same rows early
+                order = np.lexsort(queries[:, self.layout.nominal].T)
+
+        def search(positions: Positions, kept: Kept) -> None:
+            rule, asked = self.prepare(queries[positions])
+            batch = new_batch(rule)
+            for part in spans(len(numbers), int(STEP / _TERM_COST / LANES / queries.shape[1])):
+                checkpoint()
+                scan(
+                    rule, Cells(*(each[part] for each in cells)), numbers[part], asked, batch, kept
+                )
+
+        batches, threads = self._batches(order, goal.k, n_jobs)
+        return Plan(batches, search, threads, copies)
