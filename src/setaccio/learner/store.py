@@ -1,13 +1,16 @@
 """The training rows, raw and in their own dtype, with what is known of each."""
 
 import copy
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from setaccio.learner.rows import Rows, check_rows
+from setaccio.compute.threads import spans
 from setaccio.learner.growing import Growing, GrowingSparse
+from setaccio.learner.rows import Rows, check_rows
 from setaccio.storable import require, storable
 
 _PARTS = ("rows", "targets", "weights", "ids")
@@ -41,7 +44,7 @@ class Store:
 
     def __init__(self, like: Rows, targets_like: np.ndarray) -> None:
         """An empty store for rows and targets such as these."""
-        self.__setstate__({"rows": like[:0].copy(), "targets": targets_like[:0].copy()})
+        self.__setstate__({"_rows": like[:0].copy(), "_targets": targets_like[:0].copy()})
 
     def __len__(self) -> int:
         return len(self._targets)
@@ -65,6 +68,15 @@ class Store:
 
     def ids_of(self, rows: np.ndarray) -> np.ndarray:
         return rows + (self.next_id - len(self)) if self._ids is None else self._ids.view()[rows]
+
+    def holds(self, rows: Rows) -> np.ndarray:
+        """Whether each of `rows` is identical to a stored row. A gap equals a gap."""
+        held = self.rows
+        if sparse.issparse(held) != sparse.issparse(rows):
+            rows = sparse.csr_array(rows) if sparse.issparse(held) else rows.toarray()
+        wanted = list(_spellings(rows))
+        found = set(wanted).intersection(_spellings(held))
+        return np.array([spelling in found for spelling in wanted])
 
     def snapshot(self) -> "Store":
         """A store to change in this one's stead, at no cost. Only one of the two may then grow."""
@@ -125,8 +137,8 @@ class Store:
 
     def keep(self, rows: np.ndarray) -> None:
         """Keep only these rows, in new arrays."""
-        state = self.__getstate__() | {"ids": self.ids}
-        self.replace(**{name: state[name][rows] for name in _PARTS if state[name] is not None})
+        parts = {name: getattr(self, name) for name in _PARTS}
+        self.replace(**{name: part[rows] for name, part in parts.items() if part is not None})
 
     def replace(self, **parts: Any) -> None:
         """Take over new arrays for any of rows, targets, weights and ids."""
@@ -151,7 +163,7 @@ class Store:
             self.lineage = object()
 
     def __getstate__(self) -> dict[str, Any]:
-        parts = {name: getattr(self, f"_{name}") for name in _PARTS}
+        parts = {f"_{name}": getattr(self, f"_{name}") for name in _PARTS}
         views = {name: None if part is None else part.view() for name, part in parts.items()}
         return views | {"next_id": self.next_id}
 
@@ -161,7 +173,7 @@ class Store:
         self._weights: Growing | None
         self._ids: Growing | None
         self.next_id: int = state.get("next_id", 0)
-        self.replace(**{name: state.get(name) for name in _PARTS})
+        self.replace(**{name: state.get(f"_{name}") for name in _PARTS})
 
     def check_state(self) -> None:
         """The model checks the rows' values, and the targets', which only it can judge."""
@@ -180,6 +192,17 @@ class Store:
         if self._ids is not None:
             require(check_ids(self.ids, len(self._ids)).shape == (len(self),), "an id a row")
             require(self._ids.dtype in (np.int64, object), "ids of int64 or objects")
+
+
+def _spellings(rows: Rows) -> Iterator[bytes]:
+    """Bytes that are the same for equal rows."""
+    for part in spans(rows.shape[0], 1000):
+        block = rows[part].astype(np.float64)
+        if isinstance(block, np.ndarray):
+            yield from map(np.ndarray.tobytes, np.where(np.isnan(block), np.nan, block + 0.0))
+        else:
+            entries = np.column_stack([block.indices, block.data])
+            yield from (entries[start:stop].tobytes() for start, stop in pairwise(block.indptr))
 
 
 def _highest_whole(ids: np.ndarray) -> int:

@@ -60,6 +60,14 @@ class NeighborsBase(Memory):
         starts = np.arange(len(rows) + 1) * rows.shape[1]
         return self._graph(starts, rows.ravel(), distances.ravel(), mode)
 
+    def holds(self, X: Any) -> np.ndarray:
+        """Whether each row of `X` is identical to a stored row, and so would find itself."""
+        queries = self._prepare(X)[0]
+        known = self.n_features_in_
+        if queries.shape[1] == known:
+            return self._store.holds(queries)
+        return self._store.holds(queries[:, :known]) & ((queries[:, known:] != 0).sum(axis=1) == 0)
+
     def _graph(self, starts: np.ndarray, rows: np.ndarray, distances: np.ndarray, mode: str) -> Any:
         if mode not in ("connectivity", "distance"):
             raise ValueError(

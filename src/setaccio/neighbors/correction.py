@@ -58,8 +58,8 @@ def correct(model: "KNeighborsClassifier", X: Any, y: Any, above: Any, ids: Any)
         weights = _outvoting(model, voters, twins, targets[wrong], above[wrong])
         model._add(Batch(rows[wrong], targets[wrong], weights, ids[wrong]))
     raise ValueError(
-        f"Row {wrong[0]} cannot be put right along with the others: another row is identical to "
-        "it and has another label, or the window is too small to hold them."
+        f"Row {wrong[0]} cannot be put right: an identical row has another label and cannot be "
+        "outvoted, or the window is too small to hold the copies."
     )
 
 

@@ -63,8 +63,8 @@ def _entries(matrix: Any, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return starts, rows, np.require(matrix, np.float64, "CW").reshape(-1)
     if (fewest := np.diff(matrix.indptr).min()) < k:
         raise ValueError(
-            f"{k} neighbors per samples are required, but the precomputed graph has a row with "
-            f"{fewest}. Lower n_neighbors, or compute the graph with more."
+            f"{k} neighbors per samples are required, but some samples have only {fewest} in the "
+            "precomputed graph. Lower n_neighbors, or compute the graph with more."
         )
     return (
         matrix.indptr.astype(np.int64),

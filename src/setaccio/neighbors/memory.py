@@ -1,6 +1,7 @@
 """What all neighbour estimators share on the way in: parameters, learning, forgetting, saving."""
 
 import copy
+import warnings
 from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
@@ -128,6 +129,8 @@ class Memory(Learner):
     def _begin(self, X: Any) -> None:
         self._validate_params()
         self._unlearn()
+        if self.p is not None and self.metric == "minkowski" and "p" in (self.metric_params or ()):
+            warnings.warn("The p in metric_params overrides p.", SyntaxWarning, stacklevel=5)
         metric, params = metrics.effective(self.metric, self.p, self.metric_params)
         if metric in metrics.MINKOWSKI and (self.scale == "rank" or is_mixed(X)):
             if params.get("w") is not None:

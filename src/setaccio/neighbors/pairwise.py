@@ -37,6 +37,8 @@ def pairwise_distances(
     """
     if metric == "precomputed":
         return check_distances(X)
+    if p is not None and metric in metrics.MIXED:
+        metric_params["p"] = p
     model = NearestNeighbors(metric=metric, p=p, metric_params=metric_params, n_jobs=n_jobs)
     queries, finder = model.fit(X if Y is None else Y)._prepare(None if Y is None else X)
     return metrics.all_distances(finder.index, queries, n_jobs)

@@ -108,8 +108,7 @@ def _custom_weights(voters: Voters, k: int, rule: Any) -> np.ndarray:
         raise ValueError("The function given as weights returned NaN or a negative weight.")
     if not weights.any(axis=1).all():
         raise ValueError(
-            "All neighbors of some sample is getting zero weights from the function given as "
-            "weights: let it give the nearest one a weight above 0."
+            "The function given as weights returned 0 for all of a query's neighbours."
         )
     infinite = np.isinf(weights)
     weights = np.where(infinite.any(axis=1, keepdims=True), infinite, weights)
