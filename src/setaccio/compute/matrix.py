@@ -28,6 +28,12 @@ def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
     return space[start : start + size].view(dtype).reshape(shape)
 
 
+def aligned_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    zeros = aligned(shape, dtype)
+    zeros.fill(0)
+    return zeros
+
+
 def aligned_copy(array: np.ndarray) -> np.ndarray:
     copy = aligned(array.shape, array.dtype.type)
     copy[...] = array

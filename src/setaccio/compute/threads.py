@@ -6,8 +6,9 @@ Starting a thread costs under 0.1 ms, so callers pass one thread for small jobs.
 
 import os
 import threading
+import time
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, TypeVar
 
@@ -101,3 +102,17 @@ def run(work: Callable[[Task], Result], tasks: Iterable[Task], threads: int) -> 
     if errors:
         raise errors[0]
     return results
+
+
+def paced(count: int) -> Iterator[slice]:
+    """Cut ``range(count)`` into steps of about 20 ms, with a `checkpoint` before each.
+
+    This is for work whose cost depends on the data: each step is sized by the last one's time.
+    """
+    start, size = 0, 8
+    while start < count:
+        checkpoint()
+        began = time.perf_counter()
+        yield slice(start, min(start + size, count))
+        start += size
+        size = 1 + int(size * min(0.02 / (time.perf_counter() - began + 1e-9), 8))

@@ -9,16 +9,13 @@ from setaccio.search.engine import Cost, Job, even_batches
 from setaccio.search.kept import Kept, offer
 from setaccio.search.metric import Metric, Rows
 from setaccio.search.pairs import like, measuring, stored
+from setaccio.search.survey import values_per_row
 
 _CACHED_VALUES = 1 << 15  # so many stay in cache while a batch of queries passes over them
 STEP = 2e8
 """The most nanoseconds that one kernel call should take, so that Ctrl-C is soon heard."""
 THREADED = 4e5
 """The nanoseconds of work from which a second thread pays."""
-
-
-def values_per_row(rows: Rows) -> int:
-    return rows.shape[1] if isinstance(rows, np.ndarray) else 1 + rows.nnz // max(1, rows.shape[0])
 
 
 def pair_cost(rows: Rows, metric: Metric) -> float:

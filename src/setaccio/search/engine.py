@@ -8,6 +8,7 @@ from setaccio.compute.closure import Closure
 from setaccio.compute.threads import spans
 from setaccio.search.kept import Kept
 from setaccio.search.metric import Metric, Rows
+from setaccio.search.survey import Survey
 
 _BATCH_BYTES = 1 << 23
 
@@ -19,6 +20,7 @@ class Job(NamedTuple):
     metric: Metric
     k: int  # 0 for a radius
     queries: int  # in this call
+    survey: Survey
 
 
 class Cost(NamedTuple):
@@ -33,7 +35,7 @@ class Engine(Protocol):
 
     @staticmethod
     def cost(job: Job) -> Cost | None:
-        """What `job` would cost, judged without reading the rows; None if it is not for this."""
+        """What `job` would cost, judged by shape and survey alone; None if it is not for this."""
 
     def __init__(self, rows: Rows, members: np.ndarray, metric: Metric, threads: int) -> None:
         """Index the rows whose numbers are in `members`, which ascend."""
@@ -50,3 +52,8 @@ def even_batches(queries: int, width: int, k: int, threads: int, most: int) -> l
     most = max(1, min(most, _BATCH_BYTES // (8 * width + 16 * k + 1)))
     count = -(-queries // (most * threads)) * threads
     return [np.arange(span.start, span.stop) for span in spans(queries, -(-queries // count))]
+
+
+def narrow(numbers: np.ndarray) -> np.ndarray:
+    """Whole numbers of 0 or more, in 32 bits if they fit."""
+    return numbers.astype(np.int32 if numbers.max(initial=0) < 1 << 31 else np.int64)

@@ -16,6 +16,7 @@ from setaccio.search.metric import Metric, Rows
 from setaccio.search.pairs import like, measuring, stored
 from setaccio.search.planner import cheapest
 from setaccio.search.searcher import Copies, Plan, Positions, Searcher
+from setaccio.search.survey import Survey
 
 COSINE_ZERO = 1e-12
 _OUTLOOK = 8  # each query that has come is taken to promise so many more
@@ -35,6 +36,7 @@ class Index(Searcher):
         self.rows, self.metric = stored(rows), metric
         self.zero = COSINE_ZERO if metric.name == "cosine" else 0.0
         self._built: _Built | None = None
+        self._survey = Survey(self.rows)
         self._served = 0  # queries since the engine was built
         self._lock = threading.Lock()
         _INDEXES.add(self)
@@ -48,10 +50,11 @@ class Index(Searcher):
             raise ValueError(f"rows of shape {self.rows.shape} cannot grow into {rows.shape}")
         with self._lock:
             self.rows = stored(rows)
+            self._survey = self._survey.grown(self.rows)
 
     def _plan(self, queries: Rows, goal: Goal, n_jobs: int | None) -> Plan:
         with self._lock:
-            job = Job(self.rows, self.metric, goal.k, queries.shape[0])
+            job = Job(self.rows, self.metric, goal.k, queries.shape[0], self._survey)
             built, query_cost = self._engine_for(job, n_jobs)
         covers = built.covers if built else 0
         engines: list[Engine] = [built.engine] if built else []

@@ -1,10 +1,13 @@
 """Choose the engine for a job."""
 
+from setaccio.search.bits import Bits
 from setaccio.search.direct import Direct
 from setaccio.search.engine import Cost, Engine, Job
+from setaccio.search.kdtree import KdTree
+from setaccio.search.lists import Lists
 from setaccio.search.quantised import Projected, Quantised
 
-ENGINES: tuple[type[Engine], ...] = (Direct, Quantised, Projected)
+ENGINES: tuple[type[Engine], ...] = (Direct, Quantised, Projected, KdTree, Lists, Bits)
 
 
 def cheapest(job: Job, queries: float) -> tuple[type[Engine], Cost]:

@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from setaccio.compute.byte_dot import STRETCH
 from setaccio.compute import vector as v
+from setaccio.compute.byte_dot import STRETCH
 from setaccio.compute.jit import inline
-from setaccio.search.embedding import PADDING
 from setaccio.compute.matrix import aligned
 from setaccio.compute.processor import TILE
+from setaccio.search.embedding import PADDING
 
 GROUP = 6
 """Queries that are scanned at once."""

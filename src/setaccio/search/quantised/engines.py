@@ -10,7 +10,7 @@ from setaccio.compute.closure import Closure
 from setaccio.compute.matrix import aligned
 from setaccio.compute.processor import REGISTER_BITS, TILE
 from setaccio.compute.threads import checkpoint, run, spans
-from setaccio.search.direct import STEP, pair_cost, values_per_row
+from setaccio.search.direct import STEP, pair_cost
 from setaccio.search.embedding import Embedding, Points, Reach
 from setaccio.search.engine import Cost, Job, even_batches
 from setaccio.search.kept import Kept
@@ -20,6 +20,7 @@ from setaccio.search.quantised.blocks import CENTRE, GROUP, empty_blocks, empty_
 from setaccio.search.quantised.cells import SAMPLE_PER_CELL, Cells
 from setaccio.search.quantised.scaled import Scaled
 from setaccio.search.quantised.scan import Batch, Space, fill, scan
+from setaccio.search.survey import values_per_row
 
 _CELL_ROWS, _MOST_CELLS = 1024, 256
 _BLOCK_ROWS, _BLOCK_VALUES = 4096, 1 << 21

@@ -1,0 +1,112 @@
+"""Inverted lists as an engine."""
+
+import math
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from setaccio.compute.closure import Closure
+from setaccio.compute.matrix import aligned_zeros
+from setaccio.compute.threads import paced, run, spans
+from setaccio.search.direct import pair_cost
+from setaccio.search.engine import Cost, Job, even_batches, narrow
+from setaccio.search.kept import Kept
+from setaccio.search.lists.postings import FREQUENT, STRIPE, Chunk, Vocabulary, invert
+from setaccio.search.lists.scan import TILE, Layout, Queries, Scratch, search
+from setaccio.search.lists.terms import form
+from setaccio.search.metric import Metric, Rows
+from setaccio.search.shortlist import shortlist
+from setaccio.search.survey import Survey, nonzeros, values_per_row
+
+_CHUNK_VALUES = 1 << 17
+_CACHED_GAINS = 1 << 17
+_GROUP = 16
+
+
+class Lists:
+    @staticmethod
+    def cost(job: Job) -> Cost | None:
+        (count, width), metric = job.rows.shape, job.metric
+        if (metric.name == "minkowski" and metric.p == math.inf) or count >= 1 << 31:
+            return None
+        dense, filled = isinstance(job.rows, np.ndarray), job.survey.filled
+        if dense and 8 * filled > width * max(job.rows.dtype.itemsize / 2, 1):
+            return None  # the lists would outweigh the rows
+        shares, both = job.survey.shares
+        reading = count * np.minimum(0.5 * both, 0.5 * FREQUENT * shares).sum()
+        bounding = min(0.08 * count, 20 * reading)
+        slower = 1 if metric.name != "minkowski" or metric.p in (1, 2) else 20
+        per_row = 30 + 12 * filled + 0.3 * width * dense
+        keeping = (job.k + 1) * (60 + pair_cost(job.rows, metric))
+        return Cost(3e5 + count * per_row, 200 + per_row + slower * reading + bounding + keeping)
+
+    @np.errstate(all="ignore")
+    def __init__(self, rows: Rows, members: np.ndarray, metric: Metric, threads: int) -> None:
+        self._rows, self._form = rows, form(metric, nonzeros(Survey(rows).sample))
+        whole = len(members) == rows.shape[0]
+
+        @np.errstate(all="ignore")
+        def encode(span: slice) -> tuple[Chunk, np.ndarray, np.ndarray]:
+            part = nonzeros(rows[span if whole else members[span]])
+            terms = self._form(part)
+            chunk = Chunk(part.indptr.astype(np.int64), part.indices, _single(terms.values))
+            return chunk, _single(terms.traits), terms.sizes
+
+        steps = spans(len(members), _CHUNK_VALUES // values_per_row(rows))
+        parts, traits, sizes = zip(*run(encode, steps, threads), strict=True)
+        self._vocabulary = terms = Vocabulary(rows.shape[1], [c.terms for c in parts], threads)
+        chunks = run(lambda chunk: chunk._replace(terms=terms(chunk.terms)), parts, threads)
+        del parts
+
+        size = np.concatenate(sizes)
+        order = np.argsort(size, kind="stable" if self._form.similarity else None)
+        places = np.empty(len(order), np.uint32)
+        places[order] = np.arange(len(order))
+        spare = _bytes(rows) - 12 * len(members)
+        self._postings = invert(chunks, [places[span] for span in steps], terms.terms, spare)
+        self._members = narrow(members[order])
+        by_place = aligned_zeros((len(traits[0]), len(self._postings.dense) * STRIPE), np.float32)
+        by_place[:, : len(order)] = np.concatenate(traits, axis=1)[:, order]
+        kind = self._form.ordered, self._form.similarity, self._form.ratio
+        self._layout = Layout(by_place, int(np.count_nonzero(size == 0)), *kind)
+        self._idle: deque[Scratch] = deque()
+
+    def batches(self, queries: Rows, k: int, threads: int) -> list[np.ndarray]:
+        return even_batches(queries.shape[0], 16 * values_per_row(queries), k, threads, 2048)
+
+    @np.errstate(all="ignore")
+    def scan(self, queries: Rows, measure: Closure, kept: Kept) -> None:
+        part = nonzeros(queries)
+        terms, starts = self._form(part), part.indptr.astype(np.int64)
+        errors = np.minimum((np.diff(starts) + 16) * 2.0**-22 + self._form.error, 1)
+        numbers = map(_single, (terms.values, terms.weights, terms.factors, terms.bases, errors))
+        batch = Queries(
+            starts, starts[1:].copy(), self._vocabulary(part.indices), *numbers, terms.sizes == 0
+        )
+        listed = shortlist(kept, measure, self._rows, self._members, self._form.gauge, 1.0001)
+        scratch = self._borrow_scratch()
+        for span in paced(len(errors)):
+            search(self._form.rule, self._postings, self._layout, batch, span, scratch, listed)
+        self._idle.append(scratch)
+
+    def _borrow_scratch(self) -> Scratch:
+        """Scratch is kept between calls, for zeroing it could cost more than a search."""
+        try:
+            return self._idle.pop()
+        except IndexError:
+            places = self._layout.traits.shape[1]
+            group = min(1 + _CACHED_GAINS // places, _GROUP) if self._postings.dense.size else 1
+            tiles = np.zeros(places // TILE, np.bool_), np.empty(places // TILE + 1, np.int32)
+            return Scratch(aligned_zeros((group, places), np.float32), *tiles, np.empty(TILE, np.float32))
+
+
+def _single(values: np.ndarray) -> np.ndarray:
+    return values.astype(np.float32)
+
+
+def _bytes(rows: Any) -> int:
+    """The memory that an index of `rows` may take."""
+    if isinstance(rows, np.ndarray):
+        return max(rows.nbytes // 2, rows.size)
+    return int(rows.data.nbytes + rows.indices.nbytes + rows.indptr.nbytes)

@@ -1,0 +1,71 @@
+"""What a small sample says about a set of rows. Only speed depends on it."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from setaccio.search.metric import Rows
+
+_SAMPLE_ROWS = 256
+_SAMPLE_VALUES = 1 << 17
+
+
+def nonzeros(rows: Rows) -> Any:
+    """`rows` as CSR. For dense rows this is several times faster than SciPy's conversion."""
+    if not isinstance(rows, np.ndarray):
+        return rows
+    cells = np.flatnonzero(rows != 0)
+    starts = np.searchsorted(cells, np.arange(len(rows) + 1) * rows.shape[1])
+    return sparse.csr_array((rows.ravel()[cells], cells % rows.shape[1], starts), shape=rows.shape)
+
+
+def values_per_row(rows: Rows) -> int:
+    return rows.shape[1] if isinstance(rows, np.ndarray) else 1 + rows.nnz // max(1, rows.shape[0])
+
+
+class Survey:
+    """Each fact is worked out when it is first asked for."""
+
+    def __init__(self, rows: Rows) -> None:
+        self._rows, self._count = rows, rows.shape[0]
+
+    def grown(self, rows: Rows) -> "Survey":
+        """The survey of more rows: this one, until they have doubled."""
+        self._rows = rows
+        return self if rows.shape[0] < 2 * self._count else Survey(rows)
+
+    @cached_property
+    def sample(self) -> Rows:
+        size = min(self._count, _SAMPLE_ROWS, 8 + _SAMPLE_VALUES // values_per_row(self._rows))
+        # Steps of the golden ratio spread evenly, and fall in with no period of the rows.
+        places = np.arange(size) * 0.6180339887 % 1 * self._count
+        return self._rows[np.unique(places.astype(np.int64))]
+
+    @cached_property
+    def levels(self) -> tuple[float, float] | None:
+        """The two values that the rows seem to be made of, if so. In CSR the first is 0."""
+        dense = isinstance(self.sample, np.ndarray)
+        values = self.sample if dense else self.sample.data
+        on = values.max() if values.size else 1
+        off = values.min() if dense else 0
+        if (
+            max(abs(float(on)), abs(float(off))) < 2**53
+            and ((values == on) | (values == off)).all()
+        ):
+            return off, on
+        return None
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """For each column seen, the share of rows that fill it, and the chance that two both do."""
+        counts = np.unique(nonzeros(self.sample).indices, return_counts=True)[1]
+        size = self.sample.shape[0]
+        return np.array([counts / size, counts * (counts - 1) / (size * max(size - 1, 1))])
+
+    @cached_property
+    def filled(self) -> float:
+        """The values in a row that are not 0."""
+        values = self.sample if isinstance(self.sample, np.ndarray) else self.sample.data
+        return np.count_nonzero(values) / self.sample.shape[0]
