@@ -31,7 +31,9 @@ def _files(suffix: str, sizes: tuple[int, ...] = SIZES) -> Iterator[tuple[int, P
         yield from ((rows, Path(folder, f"{rows}.{suffix}")) for rows in sizes)
 
 
-def _race(title: str, path: Path, table: pl.DataFrame, peers: dict[str, Callable[..., Any]]) -> None:
+def _race(
+    title: str, path: Path, table: pl.DataFrame, peers: dict[str, Callable[..., Any]]
+) -> None:
     def check(data: Any, _: dict[str, Any]) -> None:
         assert data.X.equals(table.drop("label"))
         assert data.y.tolist() == table["label"].to_list()
@@ -138,7 +140,10 @@ def folder() -> None:
         theirs = answers["scikit-learn"]
         assert data.y.tolist() == [theirs.target_names[code] for code in theirs.target]
 
-    with tempfile.TemporaryDirectory() as root, tarfile.open(DATA / "text/20news-bydate.tar.gz") as tar:
+    with (
+        tempfile.TemporaryDirectory() as root,
+        tarfile.open(DATA / "text/20news-bydate.tar.gz") as tar,
+    ):
         tar.extractall(root, filter="data")
         path = Path(root, "20news-bydate-train")
         peers = {"scikit-learn": lambda: load_files(path, encoding="latin-1", shuffle=False)}

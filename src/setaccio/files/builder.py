@@ -10,9 +10,10 @@ import polars as pl
 from setaccio.files import labels, limits, roles
 from setaccio.files.contents import Block, Contents, Request, join
 from setaccio.files.dataset import Dataset
-from setaccio.files.errors import DataError
-from setaccio.files.inference import Typist, as_text
+from setaccio.files.errors import DataError, show
+from setaccio.files.inference import Typist
 from setaccio.files.schema import Column, Schema
+from setaccio.files.words import as_text, nulls
 
 
 class Builder:
@@ -58,14 +59,11 @@ class Builder:
         self.is_settled = (is_typed or block.matrix is not None) and not is_open
 
     def _retype(self, block: Block) -> None:
-        """Keep the types if `block` fits them, or else find them anew with it among the evidence."""
+        """Keep the types if `block` fits them, or else find them anew with it as evidence."""
         if self._witness is not None:
-            empty = [
-                name for name, column in self._typist.columns.items() if column.kind == "empty"
-            ]
             try:
                 self._type(block)
-                if not any(block.cells[name].count() for name in empty):
+                if not self._typist.filled:
                     return
             except DataError:
                 pass  # if the evidence as a whole is at fault too, it is raised below
@@ -134,6 +132,8 @@ class Builder:
         for note in self._typist.notes:
             self._request.note(note)
         self._typist.notes.clear()
+        for name in sorted(self._typist.filled):
+            self._request.note(f"Column {show(name)} was empty in training, and is not used.")
         y, has_label = self._labels(block, schema)
         ids = None
         if self._roles.id and block.cells[self._roles.id].count():
@@ -154,7 +154,7 @@ class Builder:
 
     def _type(self, block: Block) -> pl.DataFrame:
         held = dict(zip(block.cells.columns, block.cells, strict=True))
-        nothing = pl.Series(dtype=pl.String).extend_constant(None, len(block.lines))
+        nothing = nulls(len(block.lines))
         cells = [
             held[name] if name in held else nothing.alias(name) for name in self._roles.features
         ]
@@ -201,7 +201,7 @@ class Builder:
             return labels.from_lists(lists, schema.label_names, self._request.note)
         if cells.name in self._contents.declared:
             return labels.single(as_text(cells), block.lines, None, self._speller)
-        gaps = {*schema.gaps, *self._typist.gaps_seen}
+        gaps = {*schema.gaps, *self._typist.gaps}
         return labels.single(cells, block.lines, gaps, self._speller)
 
 

@@ -69,6 +69,8 @@ class Contents:
     """The likelier one, for numbers that could have either."""
     ragged: bool = False
     """Whether rows leave out the columns in which they have no value."""
+    may_be_blank: bool = False
+    """Whether they may leave out every one of a model's features, as a line of a stream may."""
     progress: Callable[[], float] = lambda: 1.0
 
 
@@ -93,6 +95,18 @@ def join(blocks: Sequence[Block]) -> Block:
 def numbered(width: int) -> list[str]:
     """Names for columns that have none."""
     return [f"column_{place}" for place in range(1, width + 1)]
+
+
+def usable(name: str) -> str:
+    """A column's name, with an underscore added if Polars would take it for a pattern."""
+    return f"{name}_" if name in ("", "*") or (name[0], name[-1]) == ("^", "$") else name
+
+
+def factorize(cells: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """The distinct strings, and each cell's place among them. A null's is past the end."""
+    distinct = cells.drop_nulls().unique(maintain_order=True)
+    codes = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.UInt32)
+    return distinct, (codes.fill_null(len(distinct)) if codes.has_nulls() else codes).to_numpy()
 
 
 def refuse(bad: pl.Series, cells: pl.Series, lines: np.ndarray, problem: str) -> None:

@@ -11,7 +11,9 @@ class ModelError(ValueError):
 class DataError(ValueError):
     """A data file cannot be read. The message names the file and, where known, line and column."""
 
-    def __init__(self, problem: str, line: int | None = None, column: str | int | None = None):
+    def __init__(
+        self, problem: str, line: int | None = None, column: str | int | None = None
+    ) -> None:
         super().__init__(problem)
         self.problem, self.line, self.column = problem, line, column
         self.file = ""

@@ -1,6 +1,5 @@
 """Label cells to `y`, spelled as typed."""
 
-import unicodedata
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
@@ -8,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from setaccio.files import spelling
-from setaccio.files.contents import refuse
+from setaccio.files.contents import factorize, refuse
 from setaccio.files.errors import show
-from setaccio.files.inference import as_text
+from setaccio.files.words import as_text, clean
 
 
 class Speller:
@@ -40,18 +39,12 @@ def _key(label: str) -> str | float:
         return label.casefold().removesuffix(".") if len(label) > 1 else label
 
 
-def clean(cell: str) -> str:
-    return unicodedata.normalize("NFC", cell.strip().replace("\u00a0", " "))
-
-
 def respelled(
     cells: pl.Series, spell: Callable[[str], str | None]
 ) -> tuple[np.ndarray, np.ndarray]:
     """``spell(cell)`` for each cell, as objects, and which of them are not None."""
-    distinct = cells.drop_nulls().unique(maintain_order=True)
+    distinct, places = factorize(cells)
     spelled = np.array([*map(spell, distinct.to_list()), None], dtype=object)
-    codes = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.UInt32).fill_null(len(distinct))
-    places = codes.to_numpy()
     return spelled[places], np.not_equal(spelled, np.array(None))[places]
 
 

@@ -36,7 +36,7 @@ def assign(contents: Contents, request: Request) -> Roles:
     text = [finder.require(spec) for spec in request.text]
     id = None if request.id is None else finder.require(request.id)
     if request.label is None:
-        label = _default_label(contents, finder, taken={*ignored, *text, id})
+        label = _default_label(contents, request, finder, taken={*ignored, *text, id})
     else:
         label = list(dict.fromkeys(map(finder.require, request.label)))
     if clash := [name for name in label if name == id or name in text]:
@@ -52,69 +52,88 @@ def assign(contents: Contents, request: Request) -> Roles:
     return Roles(label, id, features, [name for name in text if name not in apart])
 
 
-def _default_label(contents: Contents, finder: "_Finder", taken: set[str | None]) -> list[str]:
-    found = [name for name in map(finder.find, LABEL_NAMES) if name and name not in taken]
-    if contents.label and taken.isdisjoint(contents.label):
-        # Some ARFF files put an attribute called class first, and not last as Weka would.
-        nominal = [
-            n for n in found if n in contents.declared and contents.declared[n].kind == "category"
-        ]
-        is_own = len(contents.label) > 1 or contents.label[0] in found
-        return (
-            contents.label
-            if is_own
-            else [n for n in nominal if fold(n) != "y"][:1] or contents.label
-        )
-    is_coordinate = found and fold(found[0]) == "y" and finder.find("x") and finder.find("z")
-    return [] if is_coordinate else found[:1]
+def _default_label(
+    contents: Contents, request: Request, finder: "_Finder", taken: set[str | None]
+) -> list[str]:
+    """The format's own label, or else a column that is called one."""
+    called = [name for name in map(finder.find, LABEL_NAMES) if name and name not in taken]
+    own = contents.label if taken.isdisjoint(contents.label) else []
+    if not own:
+        is_coordinate = called and fold(called[0]) == "y" and finder.find("x") and finder.find("z")
+        return [] if is_coordinate else called[:1]
+    if len(own) == 1 and own[0] not in called and own[0] in contents.declared:
+        # Some ARFF files put the class first, and not last as Weka would.
+        is_measured = contents.declared[own[0]].kind == "number"
+        for name in called:
+            if contents.declared[name].kind == "category" and (is_measured or fold(name) != "y"):
+                request.note(f"The label is {show(name)}, though {show(own[0])} comes last.")
+                return [name]
+    return own
 
 
 def _follow(schema: Schema, contents: Contents, request: Request, finder: "_Finder") -> Roles:
     """The roles in a later file. Its label and id are optional."""
-    wanted = [column.name for column in schema.columns]
     if (schema.layout == "indexed") != (contents.layout == "indexed"):
         sides = ("svmlight", "columns") if schema.layout == "indexed" else ("columns", "svmlight")
         raise DataError("the model was trained on {}, and this file holds {}".format(*sides))
-    matches = {name: finder.find(name) for name in schema.names}
-    unnamed = not (schema.headed or contents.ragged or any(map(matches.get, wanted)))
-    if not contents.headed or (unnamed and wanted):
-        matches = dict(_by_position(schema, contents.names))
-    features = [matches.get(name) or "" for name in wanted]
-    label = [found for name in schema.label if (found := matches.get(name))]
-    if request.label is not None:
-        label = [finder.require(spec) for spec in request.label]
-    elif not label and schema.label:
-        label = _default_label(contents, finder, taken={*features})
-    elif 0 < len(label) < len(schema.label):
-        absent = [name for name in schema.label if not matches.get(name)]
-        raise DataError(f"it has some of the model's labels, but not {show_all(absent)}")
-    id = finder.require(request.id) if request.id is not None else matches.get(schema.id or "")
-    id = id or (None if finder.find("id") in {*features, *label} else finder.find("id"))
-    spare = (
-        [name for name in contents.names if name not in {*label, id}] if wanted[1:] == [] else []
-    )
-    if features == [""] and len(spare) == 1 and schema.columns[0].kind == "string":
-        request.note(f"Column {show(spare[0])} stands for the model's {show(wanted[0])}.")
-        features = spare
-    missing = [name for name, found in zip(wanted, features, strict=True) if not found]
-    if missing and not contents.ragged:
+    matches = _match(schema, contents, request, finder)
+    wanted = [column.name for column in schema.columns]
+    missing = [name for name in wanted if name not in matches]
+    if missing and contents.ragged and missing != wanted:
+        request.note(f"No row has a value for {show_all(missing)}.")
+    elif missing and not contents.may_be_blank:
         raise DataError(
             f"the model needs the column{'s' * (len(missing) > 1)} {show_all(missing)}, "
             f"and this file has {show_all(contents.names)}"
         )
-    features = [found or name for name, found in zip(wanted, features, strict=True)]
+    features = [matches.get(name, name) for name in wanted]
+    label = [matches[name] for name in schema.label if name in matches]
+    if request.label is not None:
+        label = [finder.require(spec) for spec in request.label]
+    elif schema.label and not label:
+        label = _default_label(contents, request, finder, taken={*features})
+    elif absent := [name for name in schema.label if name not in matches]:
+        raise DataError(f"it has some of the model's labels, but not {show_all(absent)}")
     if len({*features, *label}) < len(features) + len(label):
-        raise DataError("one of its columns would have two of the roles that the model has")
-    return Roles(label, id, features, [])
+        raise DataError("one of its columns would have two of the model's roles")
+    id = matches.get(schema.id or "") or finder.find("id")
+    id = None if id in {*features, *label} else id
+    return Roles(label, id if request.id is None else finder.require(request.id), features, [])
 
 
-def _by_position(schema: Schema, names: list[str]) -> list[tuple[str, str]]:
+def _match(
+    schema: Schema, contents: Contents, request: Request, finder: "_Finder"
+) -> dict[str, str]:
+    """For each of training's columns that this file has, what it is called here."""
+    matches = {name: found for name in schema.names if (found := finder.find(name))}
+    wanted = [column.name for column in schema.columns]
+    if not contents.headed:
+        return _by_position(schema, contents.names)
+    if not wanted or any(name in matches for name in wanted):
+        return matches
+    spare = [
+        n
+        for n in contents.names
+        if n not in matches.values() and fold(n) not in (*LABEL_NAMES, "id")
+    ]
+    if len(wanted) == len(spare) == 1 and schema.columns[0].kind == "string":
+        request.note(f"Column {show(spare[0])} stands for the model's {show(wanted[0])}.")
+        return matches | {wanted[0]: spare[0]}
+    # Weka goes by position, so its test files may name their attributes differently.
+    is_twin = bool(matches) and len(contents.declared) == len(schema.names) == len(contents.names)
+    if contents.ragged or (schema.headed and not is_twin):
+        return matches
+    request.note("The columns do not have the training file's names, and are matched by position.")
+    return _by_position(schema, contents.names)
+
+
+def _by_position(schema: Schema, names: list[str]) -> dict[str, str]:
     """Line up columns without names with the training file's, less its label or unused ones."""
     features, label = {column.name for column in schema.columns}, set(schema.label)
     everything = set(schema.names)
     for kept in (everything, everything - label, features, features | label):
         if len(kept) == len(names):
-            return list(zip((name for name in schema.names if name in kept), names, strict=True))
+            return dict(zip((name for name in schema.names if name in kept), names, strict=True))
     raise DataError(
         f"it has {len(names):,} columns and no header that names the model's, which are "
         f"{len(features):,} besides any label: {show_all(schema.feature_names)}"

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+import polars as pl
 from xopen import xopen
 
 from setaccio.files import limits
@@ -42,8 +43,15 @@ def count(data: bytes, byte: bytes) -> int:
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(byte)))
 
 
+def for_polars(data: bytes) -> tuple[bytes, int]:
+    """Text that Polars will not take for a compressed stream, and how many lines were added."""
+    lead = int(data[:1] in b"x(\x1f\xef")
+    return b"\n" * lead + data, lead
+
+
 def to_utf8(document: bytes, encoding: str | None) -> bytes:
-    return _Decoder(encoding, lambda _: None).to_utf8(document, is_last=True, line=1)
+    decoder = _Decoder(encoding, lambda _: None)
+    return decoder.checked(decoder.to_utf8(document, is_last=True, line=1), line=1)
 
 
 def _detect(data: bytes) -> str:
@@ -143,8 +151,13 @@ class Source:
         """The first block."""
         return self._first.data
 
-    def blocks(self) -> Iterator[Text]:
-        return iter([self._first]) if self._first.is_last else self._blocks()
+    def blocks(self, after: int = 0) -> Iterator[Text]:
+        """The file's text, without its first `after` lines."""
+        for data, line, is_last in [self._first] if self._first.is_last else self._blocks():
+            while line <= after and data:
+                *skipped, data = data.split(b"\n", after + 1 - line)
+                line += len(skipped)
+            yield Text(data, line, is_last)
 
     def _blocks(self) -> Generator[Text, None, None]:
         line, rest, end = 1, b"", b""
@@ -169,7 +182,7 @@ class Source:
                     data = data.replace(b"\r\n" if end == b"\n" else b"\r", b"\n")
                 if data and not data.endswith(b"\n"):
                     data += b"\n"
-                yield Text(data, line, is_last)
+                yield Text(decoder.checked(data, line), line, is_last)
                 line += count(data, b"\n")
 
 
@@ -190,10 +203,26 @@ class _Decoder:
                 self._note(f"The text is read as {self._encoding} (--encoding sets another).")
             elif line == 1:
                 piece = piece.removeprefix(codecs.BOM_UTF8)
+        if self._encoding == "utf-8":
+            return piece
+        with self._locating(piece, line):
+            return self._decoder.decode(piece, is_last).encode()
+
+    def checked(self, data: bytes, line: int) -> bytes:
+        """Whole lines that should be UTF-8. Polars checks this ten times faster than Python."""
+        if self._encoding == "utf-8":
+            try:
+                pl.Series([data]).cast(pl.String)
+            except pl.exceptions.ComputeError:
+                with self._locating(data, line):
+                    data.decode()
+        return data
+
+    @contextlib.contextmanager
+    def _locating(self, data: bytes, line: int) -> Iterator[None]:
         try:
-            text = self._decoder.decode(piece, is_last)
-            return piece if self._encoding == "utf-8" else text.encode()
+            yield
         except UnicodeError as error:
-            line += piece.count(b"\n", 0, getattr(error, "start", 0))
+            line += data.count(b"\n", 0, getattr(error, "start", 0))
             problem = f"the text is not {self._encoding}: name its encoding with --encoding"
             raise DataError(problem, line) from None

@@ -4,6 +4,8 @@ import re
 
 import polars as pl
 
+from setaccio.files.errors import library_faults
+
 GAPS = (
     *("?", "-", ".", "NA", "na", "N/A", "n/a", "N.A.", "n.a.", "NaN", "nan", "NAN", "NaT", "<NA>"),
     *("null", "NULL", "Null", "None", "none", "\\N", "missing"),
@@ -59,9 +61,7 @@ def numbers(cells: pl.Series, mark: str, unit: str = "") -> pl.Series:
 
 
 def dates(cells: pl.Series, order: str) -> pl.Series:
-    """Parse dates in the `order` dmy or mdy, or in a declared format. Zones become UTC."""
-    if "%" in order:
-        return _parse(cells.str.replace(r"(UTC|GMT|Z)$", "+0000") if "z" in order else cells, order)
+    """Parse dates, in the `order` dmy or mdy where the year is last. Zones become UTC."""
     if cells.str.contains(r"^\d{4}-\d\d-\d\d$").all():
         return _parse(cells, "%Y-%m-%d")
     text = cells
@@ -73,6 +73,13 @@ def dates(cells: pl.Series, order: str) -> pl.Series:
         if values.null_count() > text.null_count():
             values = values.fill_null(_parse(text, spelled))
     return values
+
+
+def declared_dates(cells: pl.Series, spelled: str) -> pl.Series:
+    """Parse dates in a format of strftime."""
+    zoned = cells.str.replace(r"(UTC|GMT|Z)$", "+0000") if spelled.endswith("z") else cells
+    with library_faults("dates in the declared format"):
+        return _parse(zoned, spelled)
 
 
 def _rewrites(month_day: str) -> list[tuple[str, str]]:

@@ -5,13 +5,13 @@ from typing import BinaryIO
 import polars as pl
 
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
-_NUMBER = r"^\s*[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?\s*$"
+_NUMBER = r"^\s*([+-]|[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?)\s*$"
 
 
 def write_csv(frame: pl.DataFrame, file: BinaryIO, header: bool = True) -> None:
     """Write `frame` as UTF-8, with a quote mark before each text that would start a formula.
 
-    A plain number such as ``+1`` is left as it is.
+    A plain number such as ``+1``, or a sign alone, is left as it is.
     """
     if header:
         names = pl.DataFrame({"name": frame.columns}).select(_defused(pl.col("name")))

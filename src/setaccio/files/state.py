@@ -30,7 +30,7 @@ _SPELLED: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
     "decimal": (decimal.Decimal, str, decimal.Decimal),
     "uuid": (uuid.UUID, str, uuid.UUID),
 }
-_DTYPE = re.compile(r"[<|]([biufc]\d{1,2}|[SU][1-9]\d*|[Mm]8(\[\w+\])?)")
+_DTYPE = re.compile(r"[<|]([biufc]\d{1,2}|[SU][1-9]\d{0,6}|[Mm]8(\[\w+\])?)")
 _HOMES = (
     "features",
     "files",
@@ -99,6 +99,10 @@ class _Encoder:
         state = value.__getstate__() or {}
         names = sorted(state)
         values = [self.encode(state[key], f"{name}.{key}") for key in names]
+        try:  # or a file that cannot be loaded would replace one that can
+            value.check_state()
+        except ValueError as error:
+            raise ModelError(f"cannot save this {name}: {error}") from error
         return {"object": [home, name, names, values]}
 
     def _foreign(self, value: Any, place: str) -> Any:
@@ -109,7 +113,8 @@ class _Encoder:
         if _is(value, "numpy.random", "RandomState"):
             return {"random_state": self.encode(list(value.get_state()), place)}
         if _is(value, "sklearn.pipeline", "Pipeline"):
-            return {"pipeline": [self.encode(list(step), step[0]) for step in value.steps]}
+            steps = [list(step) for step in value.steps if step[1] not in (None, "passthrough")]
+            return {"pipeline": [self.encode(step, step[0]) for step in steps]}
         if _is(value, "pandas", "Series") or _is(value, "polars", "Series"):
             return self._array(value.to_numpy(), place)
         if callable(value):
@@ -152,6 +157,7 @@ class _Decoder:
             case "pipeline":
                 from sklearn.pipeline import Pipeline
 
+                require(all(hasattr(step, "check_state") for _, step in parts), "a model a step")
                 return Pipeline([(name, step) for name, step in parts])
             case _ if tag in _SEQUENCES:
                 return _SEQUENCES[tag](parts)

@@ -18,7 +18,7 @@ def open_source(source: Source, request: Request) -> Contents:
         raise DataError("an archive inside an archive is not read: unpack the outer one")
     with library_faults("a zip or tar archive"):
         if not source.magic.startswith(b"PK"):
-            tar = source.keep(tarfile.open(source.unpack(), "r:"))
+            tar = source.keep(tarfile.open(source.unpack(), "r:"))  # noqa: SIM115
             source.check_unpacked(sum(member.size for member in tar))
             return _members(
                 {m.name: m for m in tar if m.isfile()}, tar.extractfile, source, request

@@ -6,10 +6,12 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 from setaccio.files import limits
+from setaccio.files.contents import usable
 from setaccio.files.errors import DataError, show, summary
 from setaccio.files.schema import Column
 from setaccio.files.source import Source
 
+BITS = ["0", "1"]
 QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _POSSESSIVE = QUOTED.replace(")*", ")*+")
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_POSSESSIVE}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
@@ -30,10 +32,19 @@ class Header(NamedTuple):
     """The values of each nominal attribute."""
     last_line: int
 
+    def is_numeric(self, name: str) -> bool:
+        return self.columns[name].kind == "number" or self.choices.get(name) == BITS
+
+    def default(self, name: str) -> str | None:
+        """What a sparse row means by leaving the attribute out."""
+        return "0" if self.is_numeric(name) else next(iter(self.choices.get(name, ())), None)
+
 
 def unquote(token: str) -> str:
     if len(token) < 2 or token[0] not in "'\"" or token[-1] != token[0]:
         return token
+    if "\\" not in token:
+        return token[1:-1]
     return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), token[1:-1])
 
 
@@ -50,7 +61,7 @@ def read_header(source: Source) -> Header:
             if keyword == "@relation":
                 header = header._replace(relation=unquote(text[9:].strip()))
             elif attribute := _ATTRIBUTE.fullmatch(text):
-                _declare(header, unquote(attribute[1]), attribute[2], line)
+                _declare(header, usable(unquote(attribute[1])), attribute[2], line)
             elif text and not text.startswith("%"):
                 raise DataError(f"{show(text)} is not @relation, @attribute or @data", line)
     raise DataError("the ARFF header never reaches @data")
@@ -118,4 +129,4 @@ def _mulan_labels(xml: Path) -> set[str]:
         root = ElementTree.parse(xml).getroot()
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise DataError(f"its label file {xml.name} is not XML: {summary(error)}") from None
-    return {label.get("name", "") for label in root.iterfind(".//{*}label")}
+    return {usable(label.get("name", "")) for label in root.iterfind(".//{*}label")}

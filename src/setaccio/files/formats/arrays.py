@@ -11,6 +11,7 @@ import polars as pl
 from setaccio.files import limits
 from setaccio.files.contents import Block, Contents, Request, numbered
 from setaccio.files.errors import DataError, library_faults, show_all
+from setaccio.files.formats.nested import flatten
 from setaccio.files.roles import LABEL_NAMES
 from setaccio.files.source import BLOCK_BYTES, Source
 
@@ -22,8 +23,9 @@ def open_source(source: Source, request: Request) -> Contents:
     with library_faults("a NumPy array of plain values"):
         X = np.load(source.unpack(), mmap_mode="r", allow_pickle=False)
     if X.dtype.names:
+        lines = np.arange(1, X.size + 1)
         with library_faults("a table"):
-            block = Block(pl.from_numpy(np.array(X)), np.arange(1, len(X) + 1))
+            block = Block(flatten(pl.from_numpy(np.array(X)), lines, request), lines)
         return Contents(block.cells.columns, lambda _: [block], unit="row")
     return _contents(X, None, None, source)
 
@@ -110,6 +112,7 @@ def _contents(X: Any, y: np.ndarray | None, ids: np.ndarray | None, source: Sour
             if is_dense:
                 rows = np.array(rows, X.dtype.newbyteorder("="), order="C").reshape(-1, width)
             lines = np.arange(start + 1, start + 1 + rows.shape[0])
+            _refuse_infinity(rows, lines, names)
             taken = rows[:, is_apart] if is_dense else rows[:, is_apart].toarray()
             cells = dict(zip((name for name in names if name in wanted), taken.T, strict=True))
             cells |= {name: column[start : start + step] for name, column in extras.items()}
@@ -121,6 +124,13 @@ def _contents(X: Any, y: np.ndarray | None, ids: np.ndarray | None, source: Sour
     return Contents(
         [*names, *extras], blocks, "dense" if is_dense else "sparse", "row", False, label
     )
+
+
+def _refuse_infinity(rows: Any, lines: np.ndarray, names: list[str]) -> None:
+    is_dense = isinstance(rows, np.ndarray)
+    if rows.dtype.kind == "f" and np.isinf(rows if is_dense else rows.data).any():
+        row, column = (places[0] for places in (abs(rows) == np.inf).nonzero())
+        raise DataError("inf is not a finite number", int(lines[row]), names[column])
 
 
 def _columns(name: str, values: np.ndarray | None, height: int) -> dict[str, pl.Series]:

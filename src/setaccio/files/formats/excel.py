@@ -1,6 +1,7 @@
 """Excel workbooks. Cells become the strings that a CSV export would hold, with every digit."""
 
 import zipfile
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, Shee
 from setaccio.files.contents import Block, Contents, Request
 from setaccio.files.errors import DataError, library_faults, show, show_all
 from setaccio.files.formats import heading
+from setaccio.files.formats.filler import without_filler
 from setaccio.files.source import Source
-from setaccio.files.inference import as_text
+from setaccio.files.words import as_text
 
 _SPARE_CELLS = 2**24
 
@@ -30,7 +32,7 @@ def open_source(source: Source, request: Request) -> Contents:
     cells = pl.DataFrame(dict(zip(found.names, map(_column, columns), strict=True)))
     block = Block(cells, np.arange(start, len(rows)) + (sheet.start or (0, 0))[0] + 1)
     found = found._replace(unused=[name for name in found.unused if not cells[name].count()])
-    blocks = list(heading.without_filler([block], found, request))
+    blocks = list(without_filler([block], found, request))
     return Contents(blocks[0].cells.columns, lambda _: blocks, unit="row", headed=found.headed)
 
 
@@ -48,19 +50,22 @@ def _column(values: tuple[Any, ...]) -> pl.Series:
 
 def _choose(book: CalamineWorkbook, request: Request) -> CalamineSheet:
     """The sheet asked for, or else the first that is more than a few notes."""
+    load = partial(book.get_sheet_by_name, load_merged_cells=False)
     if request.sheet is not None:
         by_name = {name.casefold(): name for name in book.sheet_names}
         by_place = {str(place): name for place, name in enumerate(book.sheet_names, 1)}
         if name := (by_place | by_name).get(str(request.sheet).casefold()):
-            return book.get_sheet_by_name(name)
-        raise DataError(f"there is no sheet {show(request.sheet)}, only {show_all(book.sheet_names)}")
+            return load(name)
+        raise DataError(
+            f"there is no sheet {show(request.sheet)}, only {show_all(book.sheet_names)}"
+        )
     names = [
         about.name
         for about in book.sheets_metadata
         if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
     ]
     sheets = []
-    for sheet in map(book.get_sheet_by_name, names):
+    for sheet in map(load, names):
         sheets.append(sheet)
         if sheet.width > 1 and sheet.height > 10:
             break
@@ -74,7 +79,7 @@ def check_extent(archive: zipfile.ZipFile) -> None:
     """Refuse a sheet that is nearly all empty: the parser would make room for every cell."""
     for member in archive.infolist():
         if member.filename.endswith(".xml"):
-            xml = pl.Series([archive.read(member)]).cast(pl.String, strict=False)
+            xml = pl.Series([archive.read(member)]).cast(pl.String)
             far = xml.str.extract_all(
                 r"""r\s*=\s*["'](?i:[a-z]{2,}\d+|[a-z]\d{5,})["']"""
             ).explode()
@@ -83,7 +88,8 @@ def check_extent(archive: zipfile.ZipFile) -> None:
             width = max((_column_number(name) for name in letters), default=0)
             if max(26, width) * height > _SPARE_CELLS + member.file_size:
                 raise DataError(
-                    f"a sheet is nearly empty, but reaches row {height:,.0f} and column {width:,}: delete the stray cells"
+                    f"a sheet is nearly empty, but reaches row {height:,.0f} and column {width:,}: "
+                    "delete the stray cells"
                 )
 
 

@@ -1,22 +1,20 @@
-"""Where the table is in a sheet that a person laid out: titles, header, empty rows, totals."""
+"""Where the table starts in a sheet that a person laid out, and what its columns are called."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
-import numpy as np
-import polars as pl
-
-from setaccio.files import limits, spelling
-from setaccio.files.contents import Block, Request, numbered
-from setaccio.files.labels import clean
+from setaccio.files import limits
+from setaccio.files.contents import Request, numbered, usable
 from setaccio.files.roles import LABEL_NAMES, fold
+from setaccio.files.spelling import GAPS, looks_like
+from setaccio.files.words import clean
 
-SAMPLE_ROWS = 200
+SAMPLE_ROWS = 100
 _MOST_TITLES = 30
-_USUAL_NAMES = {*LABEL_NAMES, "text", "id", "name", "message", "category"}
-_TOTAL = re.compile(r"(grand )?(totals?|totale|sum|summe|gesamt):?", re.IGNORECASE)
+_LONGEST_NAME = 80
+_USUAL_NAMES = {*LABEL_NAMES, "text", "id", "name", "message", "category"} - {"y"}
 
 Row = list[str]
 
@@ -32,8 +30,12 @@ class Heading(NamedTuple):
 
 def commonest_width(rows: list[Row]) -> tuple[int, int]:
     """The usual number of fields, and how many rows have it. The first to appear wins a tie."""
-    widths = Counter(map(len, rows))
-    return max(widths.items(), key=lambda pair: (pair[1], pair[0] > 1))
+    return max(Counter(map(len, rows)).items(), key=lambda pair: (pair[1], pair[0] > 1))
+
+
+def is_known_name(cell: str, request: Request) -> bool:
+    named = request.schema.names if request.schema and request.schema.headed else ()
+    return fold(cell) in _USUAL_NAMES or any(fold(cell) == fold(name) for name in named[:100])
 
 
 def find_heading(rows: list[Row], request: Request) -> Heading:
@@ -43,175 +45,107 @@ def find_heading(rows: list[Row], request: Request) -> Heading:
     body = [row for row in rows if len(row) == width]
     used = [any(row[place].strip() for row in body) for place in range(width)]
     titles = 0
-    while titles < min(_MOST_TITLES, len(rows) - 1) and _is_sparse(rows, titles, width, sum(used)):
+    while titles < min(_MOST_TITLES, len(rows) - 1) and _is_title(rows[titles:], width, sum(used)):
         titles += 1
-    header = [clean(cell) for cell in rows[titles]]
+    header = list(map(clean, rows[titles]))
     below = [row for row in rows[titles + 1 :] if len(row) == width]
     if len(header) == width - 1:  # R leaves out the name of its row names
         header = ["", *header] if used[-1] else [*header, ""]
-    headed = request.header
-    if headed is None:
-        headed = len(header) == width and _is_header(header, below, request)
-    if not headed or len(header) != width:
-        titles = next(
-            n
-            for n, row in enumerate(rows)
-            if n == titles or len(row) in (width, width - 1) or _filled(row) > 1
-        )
-        header, headed = [""] * width, False
+    headed = _is_header(header, below, request) if request.header is None else request.header
+    if not (headed := headed and len(header) == width):
+        header = [""] * width
+        # Without a header to end them, only lines of a single cell are surely titles.
+        titles = next(n for n, row in enumerate(rows) if n == titles or len(row) > 1)
         if request.header is None and request.schema is None:
-            request.note(
-                "The first row is read as data, and not as names (--header says otherwise)."
-            )
+            request.note("The first row is read as data, not as names (--header says otherwise).")
     if titles:
-        request.note(
-            f"{titles} row{'s' * (titles > 1)} above the table {'are' if titles > 1 else 'is'} skipped."
-        )
+        request.note(f"What stands above the table is skipped: {titles} row{'s' * (titles > 1)}.")
+    if units := headed and _is_units(rows[titles + 1 :], width):
+        request.note("The row below the header holds units, and is skipped.")
     names = _distinct(header, request)
     unused = [
-        name
-        for name, cell, is_used in zip(names, header, used, strict=True)
-        if not (cell or is_used)
+        name for name, cell, use in zip(names, header, used, strict=True) if not (cell or use)
     ]
-    return Heading(titles + headed, names, headed, unused if len(unused) < width else [])
+    return Heading(titles + headed + units, names, headed, unused if any(used) else [])
 
 
-def _filled(row: Row) -> int:
-    return sum(bool(cell.strip()) for cell in row)
-
-
-def _is_sparse(rows: list[Row], number: int, width: int, used: int) -> bool:
-    """Whether a row has too little in it to be the header: a title, or names of groups."""
-    row, following = rows[number], rows[number + 1]
-    filled = _filled(row)
+def _is_title(rows: list[Row], width: int, used: int) -> bool:
+    """Whether the first row has too little in it to be the header: a title, or names of groups."""
+    row, filled = rows[0], [cell for cell in rows[0] if cell.strip()]
     if len(row) != width:
-        return filled < width - 1 or filled == 1 or _is_all_names(following, used)
-    has_gaps = filled < used - (not row[0].strip() and used > 2)
-    repeats = len({cell for cell in row if cell.strip()}) < filled and _is_all_words(row)
-    later = rows[number + 1 : number + _MOST_TITLES]
-    if filled <= 2 < used - 1 or filled == 1 < used - 1:
-        return any(_is_all_names(other, used) for other in later)
-    return (has_gaps or repeats) and _is_all_names(following, used) and not _is_all_words(rows[-1])
+        return len(filled) < max(2, width - 1) or _is_all_names(rows[1], used)
+    if len(filled) <= min(2, used - 1 - (not row[0].strip())):
+        has_header = any(_is_all_names(later, used) for later in rows[1:_MOST_TITLES])
+        return has_header and (used > 3 or len(filled) == 1)
+    has_gaps = len(set(filled)) < used - (not row[0].strip()) and _is_all_words(filled)
+    return has_gaps and _is_all_names(rows[1], used) and not _is_all_words(rows[-1])
 
 
-def _is_all_words(row: Row) -> bool:
-    return all(spelling.looks_like(cell.strip()) == "string" for cell in row)
+def _is_all_words(cells: Iterable[str]) -> bool:
+    return all(looks_like(cell.strip()) == "string" for cell in cells)
 
 
 def _is_all_names(row: Row, used: int) -> bool:
-    names = {cell.strip() for cell in row} - {"", *spelling.GAPS}
-    return (
-        len(names) >= max(used - (not row[0].strip()), 2)
-        and max(map(len, names)) < 80
-        and _is_all_words(row)
-    )
+    names = {cell.strip() for cell in row} - {"", *GAPS}
+    is_full = len(names) >= max(used - (not row[0].strip()), 2)
+    return is_full and max(map(len, names)) <= _LONGEST_NAME and _is_all_words(names)
 
 
 def _is_header(first: Row, below: list[Row], request: Request) -> bool:
-    asked = [*(request.label or ()), request.id, *request.ignore, *request.text]
-    wanted = {fold(name) for name in asked if isinstance(name, str) and not name.isdecimal()}
-    schema = request.schema
+    schema, folded = request.schema, set(map(fold, first))
     if schema and schema.headed:
-        matches = set(map(fold, schema.names)) & set(map(fold, first))
+        matches = folded & set(map(fold, schema.names))
         if 2 * len(matches) > len(first) or any(_is_all_words([name]) for name in matches):
             return True
-    if wanted & set(map(fold, first)) or _counts_up(first):
+    asked = [*(request.label or ()), request.id, *request.ignore, *request.text]
+    if folded & {fold(n) for n in asked if isinstance(n, str) and not n.isdecimal()}:
         return True
-    kinds = [column.kind for column in schema.columns] if schema else []
-    has_values = False
-    for place, cell in enumerate(first):
-        if cell and cell not in spelling.GAPS:
-            if spelling.looks_like(cell) != "string":
-                has_values = True
-            elif _holds_values([row[place].strip() for row in below[:20]]):
-                return True
-    words = [place for place, cell in enumerate(first) if cell]
-    if any(
-        clean(row[place]) == first[place]
-        for place in words
-        for row in below
-        if not has_values or fold(first[place]) in _USUAL_NAMES
-    ):
-        return False
-    if _USUAL_NAMES & set(map(fold, first)):
+    filled = [place for place, cell in enumerate(first) if cell and cell not in GAPS]
+    words = [place for place in filled if _is_all_words([first[place]])]
+    if _counts_up(first) or any(_holds_values(below, place) for place in words):
         return True
-    is_prose = max(map(len, first)) > 80 or (len(first) <= 2 and first[-1].count(" ") > 3)
-    return not (has_values or is_prose or (schema and set(kinds) <= {"string", "category"}))
+    recurs = {place for place in words if any(row[place].strip() == first[place] for row in below)}
+    if any(fold(first[place]) in _USUAL_NAMES for place in set(words) - recurs):
+        return True
+    is_prose = max(map(len, first)) > _LONGEST_NAME or (
+        len(first) <= 2 and first[-1].count(" ") > 3
+    )
+    only_words = schema and all(c.kind in ("string", "category") for c in schema.columns)
+    return not (len(words) < len(filled) or recurs or is_prose or only_words)
 
 
-def _holds_values(cells: list[str]) -> bool:
+def _holds_values(rows: list[Row], place: int) -> bool:
     """Whether a column's cells are numbers, dates or booleans, but for the odd slip."""
-    kinds = [spelling.looks_like(cell) for cell in cells if cell and cell not in spelling.GAPS]
-    return kinds.count("string") <= (len(kinds) + 2) // 5 < len(kinds) - kinds.count("string")
+    cells = [cell for row in rows[:20] if (cell := row[place].strip()) and cell not in GAPS]
+    words = sum(looks_like(cell) == "string" for cell in cells)
+    return words <= (len(cells) + 2) // 5 < len(cells) - words
 
 
 def _counts_up(row: Row) -> bool:
-    """Whether the names are 0, 1, 2 as pandas writes them, or years."""
+    """Whether the names are 0, 1, 2 and so on, as pandas writes them, or years."""
     numbers = [int(cell) for cell in row if re.fullmatch("[0-9]{1,6}", cell)]
     is_run = len(numbers) >= 3 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
     return is_run and (len(numbers) >= 8 or numbers[0] > 1900)
 
 
+def _is_units(rows: list[Row], width: int) -> bool:
+    """Whether the first row has only short words, and those only above values."""
+    if len(rows) < 3 or len(rows[0]) != width or width < 2:
+        return False
+    cells = {place: cell.strip() for place, cell in enumerate(rows[0]) if cell.strip()}
+    below = [row for row in rows[1:] if len(row) == width]
+    return not set(cells.values()) <= {*GAPS} and all(
+        len(cell) <= 12 and _is_all_words([cell]) and _holds_values(below, place)
+        for place, cell in cells.items()
+    )
+
+
 def _distinct(header: Row, request: Request) -> list[str]:
     names: dict[str, None] = {}
     for place, (cell, number) in enumerate(zip(header, numbered(len(header)), strict=True), 1):
-        name = cell or number
+        name = usable(cell or number)
         while name in names:
             name = f"{name}_{place}"
-            request.note("Columns of the same name have their positions added to it.")
+            request.note("A column whose name is taken has its position added to the name.")
         names[name] = None
     return list(names)
-
-
-def without_filler(blocks: Iterable[Block], heading: Heading, request: Request) -> Iterator[Block]:
-    """Blocks less their empty rows, their unused columns and a final row of totals."""
-    held = None
-    for block in blocks:
-        block = _without_empty_rows(block, request)
-        for name in heading.unused:
-            if block.cells[name].str.contains(r"\S").any():
-                request.note(
-                    f"Column {heading.names.index(name) + 1} has no name, and is left out."
-                )
-        block = block._replace(cells=block.cells.drop(heading.unused)) if heading.unused else block
-        if held is None or len(block.lines):
-            if held is not None and len(held.lines):
-                yield held
-            held = block
-    assert held is not None
-    if len(held.lines) > 1 and _is_total(held.cells):
-        request.note("The last row holds totals, and is skipped.")
-        held = held.take(np.arange(len(held.lines) - 1))
-    yield held
-
-
-def _without_empty_rows(block: Block, request: Request) -> Block:
-    is_empty = None
-    for column in block.cells:
-        if column.dtype == pl.String:
-            is_blank = ~column.str.contains(r"\S").fill_null(False)
-        else:
-            is_blank = column.is_null()
-        is_empty = is_blank if is_empty is None else is_empty & is_blank
-        if not is_empty.any():
-            return block
-    assert is_empty is not None
-    request.note("Empty rows are skipped.")
-    return block.take((~is_empty).arg_true().to_numpy())
-
-
-def _is_total(cells: pl.DataFrame) -> bool:
-    last = {
-        name: str(cell).strip()
-        for name, cell in cells.row(-1, named=True).items()
-        if cell is not None
-    }
-    filled = [(name, cell) for name, cell in last.items() if cell]
-    if len(filled) < 2 or not _TOTAL.fullmatch(filled[0][1]):
-        return False
-    if any(spelling.looks_like(cell) != "number" for _, cell in filled[1:]):
-        return False
-    columns = (cells[name].cast(pl.Float64, strict=False).to_numpy() for name, _ in filled[1:])
-    return len(filled) < cells.width or any(
-        np.isclose(np.nansum(values[:-1]), values[-1]) for values in columns
-    )

@@ -6,17 +6,17 @@ import numpy as np
 import polars as pl
 
 from setaccio.files.errors import DataError, show
-from setaccio.files.source import Text
+from setaccio.files.source import Text, for_polars
 
 
 def split_lines(text: Text, comment: str = "") -> tuple[pl.Series, np.ndarray]:
     """The stripped lines that are neither blank nor comments, and their numbers."""
-    # The extra line keeps Polars from unpacking bytes that start like a compressed stream.
-    lines = pl.read_lines(b"\n" + text.data).to_series().str.strip_chars()
+    data, lead = for_polars(text.data)
+    lines = pl.read_lines(data).to_series().str.strip_chars()
     is_kept = lines != ""
     if comment:
         is_kept &= ~lines.str.starts_with(comment)
-    return lines.filter(is_kept), is_kept.arg_true().to_numpy().astype(np.int64) + text.line - 1
+    return lines.filter(is_kept), is_kept.arg_true().to_numpy().astype(np.int64) + text.line - lead
 
 
 class Tokens:

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from setaccio.files import limits
-from setaccio.files.contents import Request, refuse
+from setaccio.files.contents import Request, refuse, usable
 from setaccio.files.errors import DataError
 from setaccio.files.roles import LABEL_NAMES, fold
 
@@ -14,6 +14,7 @@ def flatten(cells: pl.DataFrame, lines: np.ndarray, request: Request) -> pl.Data
 
     A list of labels or of words stays a list.
     """
+    cells.columns = list(map(usable, cells.columns))
     if not any(dtype.is_nested() for dtype in cells.dtypes):
         return cells
     labels = request.label or (request.schema and request.schema.label) or LABEL_NAMES
@@ -25,7 +26,9 @@ def flatten(cells: pl.DataFrame, lines: np.ndarray, request: Request) -> pl.Data
             column = column.arr.to_list()
         if isinstance(column.dtype, pl.Struct):
             fields = column.struct.unnest().get_columns()
-            waiting += [field.alias(f"{column.name}.{field.name}") for field in fields[::-1]]
+            waiting += [
+                field.alias(usable(f"{column.name}.{field.name}")) for field in fields[::-1]
+            ]
         elif not isinstance(column.dtype, pl.List):
             columns.append(column)
         elif column.dtype.inner.is_nested():

@@ -2,17 +2,20 @@
 
 import json
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from setaccio.files import limits
-from setaccio.files.contents import Block, Contents, Request
-from setaccio.files.errors import DataError, library_faults
+from setaccio.files.contents import Block, Contents, Request, usable
+from setaccio.files.errors import DataError, library_faults, show
 from setaccio.files.formats.nested import flatten
 from setaccio.files.source import Source, Text
+from setaccio.files.words import nulls
 
 
 class _Number(str):
@@ -35,8 +38,33 @@ def open_source(source: Source, request: Request) -> Contents:
 
 
 def open_records(records: Sequence[Mapping[str, Any]], request: Request) -> Contents:
-    block = _table(records, np.arange(1, len(records) + 1), request)
-    return _contents(lambda: [block], request, "row")
+    lines = np.arange(1, len(records) + 1)
+    if request.schema and request.schema.layout == "indexed":
+        return _indexed(records, lines, request)
+    block = _table(records, lines, request)
+    return replace(_contents(lambda: [block], request, "row"), may_be_blank=True)
+
+
+def _indexed(records: Sequence[Mapping[str, Any]], lines: np.ndarray, request: Request) -> Contents:
+    """Records for a model of svmlight rows: a key of digits is a feature's index."""
+    import scipy.sparse
+
+    rows, indices, values, others = [], [], [], []
+    for row, record in enumerate(records):
+        others.append({key: value for key, value in record.items() if not str(key).isdecimal()})
+        for key in record.keys() - others[-1].keys():
+            value = record[key] or 0
+            if len(str(key)) > 10 or int(key) > limits.SVMLIGHT_INDEX:
+                raise DataError(f"the limit of indices is {limits.SVMLIGHT_INDEX:,}", row + 1, key)
+            if not (isinstance(value, int | float) and abs(value) < sys.float_info.max):
+                raise DataError(f"{show(value)} is not a finite number", row + 1, key)
+            rows.append(row)
+            indices.append(int(key))
+            values.append(float(value))
+    shape = len(records), max(indices, default=0) + 1
+    matrix = scipy.sparse.csr_matrix((values, (rows, indices)), shape, np.float64)
+    block = _table(others, lines, request)._replace(matrix=matrix)
+    return Contents(block.cells.columns, lambda _: [block], "indexed", "row")
 
 
 def _contents(parsed: Callable[[], Iterable[Block]], request: Request, unit: str) -> Contents:
@@ -52,11 +80,16 @@ def _contents(parsed: Callable[[], Iterable[Block]], request: Request, unit: str
     def blocks(_: list[str]) -> Iterator[Block]:
         for cells, lines, _ in only or parsed():
             held = {column.name: column for column in cells}
-            nothing = pl.Series(dtype=pl.String).extend_constant(None, len(lines))
+            nothing = nulls(len(lines))
             columns = {name: held.get(name, nothing) for name in is_list}
             for name, column in columns.items():
                 if is_list[name] and column.dtype != pl.List:
-                    columns[name] = column.cast(pl.List(pl.String)).set(column.is_null(), None)
+                    columns[name] = (
+                        column.cast(pl.String)
+                        .reshape((len(lines), 1))
+                        .arr.to_list()
+                        .set(column.is_null(), None)
+                    )
             yield Block(pl.DataFrame(columns), lines)
 
     return Contents(list(is_list), blocks, unit=unit, ragged=True)
@@ -98,7 +131,7 @@ def _table(records: Sequence[Any], lines: np.ndarray, request: Request) -> Block
                 columns[name] = [None] * len(records)
             columns[name][row] = value
     with library_faults("a table"):
-        cells = pl.DataFrame([_column(name, values) for name, values in columns.items()])
+        cells = pl.DataFrame([_column(usable(name), values) for name, values in columns.items()])
         return Block(flatten(cells, lines, request), lines)
 
 

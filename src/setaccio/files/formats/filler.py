@@ -1,0 +1,65 @@
+"""What people leave in a sheet besides its rows: empty rows and columns, and a row of totals."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import polars as pl
+
+from setaccio.files.contents import Block, Request
+from setaccio.files.formats.heading import Heading
+from setaccio.files.spelling import looks_like
+
+_TOTAL = re.compile(r"(grand )?(totals?|totale|sum|summe|gesamt):?", re.IGNORECASE)
+
+
+def without_filler(blocks: Iterable[Block], heading: Heading, request: Request) -> Iterator[Block]:
+    """The blocks, of strings, less their filler. Each kind that is dropped gets a note."""
+    held = None  # the last block with any rows, which may prove to end the file
+    for block in blocks:
+        block = _without_empty_rows(_without_columns(block, heading, request), request)
+        if held is not None and len(held.lines) and len(block.lines):
+            yield held
+        if held is None or len(block.lines):
+            held = block
+    assert held is not None
+    if len(held.lines) > 1 and _ends_in_totals(held.cells):
+        request.note("The last row holds totals, and is skipped.")
+        held = held.take(np.arange(len(held.lines) - 1))
+    yield held
+
+
+def _without_columns(block: Block, heading: Heading, request: Request) -> Block:
+    if not heading.unused:
+        return block
+    for name in heading.unused:
+        if block.cells[name].str.contains(r"\S").any():
+            place = heading.names.index(name) + 1
+            request.note(f"Column {place} is left out: it has no name, and starts empty.")
+    return block._replace(cells=block.cells.drop(heading.unused))
+
+
+def _without_empty_rows(block: Block, request: Request) -> Block:
+    is_filled = None
+    for column in block.cells:
+        has_text = column.str.contains(r"\S")
+        has_text = has_text.fill_null(False) if column.has_nulls() else has_text
+        is_filled = has_text if is_filled is None else is_filled | has_text
+        if is_filled.all():
+            return block
+    assert is_filled is not None
+    request.note("Empty rows are skipped.")
+    return block.take(is_filled.arg_true().to_numpy())
+
+
+def _ends_in_totals(cells: pl.DataFrame) -> bool:
+    """Whether the last row is such a word and numbers, and has gaps or does add up."""
+    last = cells.row(-1, named=True)
+    filled = [name for name, cell in last.items() if cell and cell.strip()]
+    if len(filled) < 2 or not _TOTAL.fullmatch(last[filled[0]].strip()):
+        return False
+    if any(looks_like(last[name].strip()) != "number" for name in filled[1:]):
+        return False
+    columns = (cells[name].cast(pl.Float64, strict=False).to_numpy() for name in filled[1:])
+    adds_up = any(np.isclose(np.nansum(values[:-1]), values[-1]) for values in columns)
+    return adds_up or len(filled) < cells.width
