@@ -198,10 +198,12 @@ def _spellings(rows: Rows) -> Iterator[bytes]:
     """Bytes that are the same for equal rows."""
     for part in spans(rows.shape[0], 1000):
         block = rows[part].astype(np.float64)
+        values = block if isinstance(block, np.ndarray) else block.data
+        values = np.where(np.isnan(values), np.nan, values + 0.0)  # one NaN, and one zero
         if isinstance(block, np.ndarray):
-            yield from map(np.ndarray.tobytes, np.where(np.isnan(block), np.nan, block + 0.0))
+            yield from map(np.ndarray.tobytes, values)
         else:
-            entries = np.column_stack([block.indices, block.data])
+            entries = np.column_stack([block.indices, values])
             yield from (entries[start:stop].tobytes() for start, stop in pairwise(block.indptr))
 
 
