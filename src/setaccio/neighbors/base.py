@@ -62,8 +62,8 @@ class NeighborsBase(Memory):
 
     def holds(self, X: Any) -> np.ndarray:
         """Whether each row of `X` is identical to a stored row, and so would find itself."""
-        queries = self._prepare(X)[0]
-        known = self.n_features_in_
+        self._require_fitted()
+        queries, known = self._read_queries(X), self.n_features_in_
         if queries.shape[1] == known:
             return self._store.holds(queries)
         return self._store.holds(queries[:, :known]) & ((queries[:, known:] != 0).sum(axis=1) == 0)
@@ -92,14 +92,18 @@ class NeighborsBase(Memory):
         self._require_fitted()
         if X is None:
             return self._store.rows, self._finder()
-        if self._table is not None:
-            return self._table.encode(X.toarray() if sparse.issparse(X) else X), self._finder()
-        queries, new_names = self._read_numbers(X, first=False)
-        if not new_names:
+        queries = self._read_queries(X)
+        if queries.shape[1] == self.n_features_in_:
             return queries, self._finder()
         wider = copy.copy(self)  # a key that no stored row has still counts in the distance
         wider._widen(queries.shape[1])
         return queries, wider._finder()
+
+    def _read_queries(self, X: Any) -> Rows:
+        """Checked queries. Dicts with new keys give more columns than the model has."""
+        if self._table is not None:
+            return self._table.encode(X.toarray() if sparse.issparse(X) else X)
+        return self._read_numbers(X, first=False)[0]
 
     def _finder(self) -> Finder:
         """The finder for the rows as they are now. Two threads may each make it, at no harm."""

@@ -1,32 +1,26 @@
 """Classification by the vote of the k nearest rows."""
 
 from collections.abc import Hashable, Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
-from sklearn.utils._param_validation import StrOptions
 
 from setaccio.learner import (
-    Classifier,
     Rows,
     all_or_nothing,
-    check_labels,
-    class_weights,
-    encode_labels,
     raise_winners,
 )
 from setaccio.neighbors.correction import correct
 from setaccio.neighbors.explanation import NeighborsExplanation
 from setaccio.neighbors.finder import Finder
+from setaccio.neighbors.labelled import LabelledNeighbors
 from setaccio.neighbors.stream import stream_of
 from setaccio.neighbors.votes import Voters, elect
-from setaccio.neighbors.voting import VotingNeighbors
-from setaccio.storable import require, storable
+from setaccio.storable import storable
 
 
 @storable
-class KNeighborsClassifier(Classifier, VotingNeighbors):
+class KNeighborsClassifier(LabelledNeighbors):
     """Exact k nearest neighbours, with a training set that can grow, slide and forget.
 
     Rows tied at the k-th distance share the remaining votes. A tied vote goes to the class with
@@ -93,11 +87,6 @@ class KNeighborsClassifier(Classifier, VotingNeighbors):
       1    low           6  0.333
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **VotingNeighbors._parameter_constraints,
-        "class_weight": [StrOptions({"balanced"}), dict, list, None],
-    }
-
     def __init__(
         self,
         n_neighbors: int = 5,
@@ -126,10 +115,6 @@ class KNeighborsClassifier(Classifier, VotingNeighbors):
         self.feature_weights = feature_weights
         self.window = window
         self.class_weight = class_weight
-
-    @property
-    def labels_(self) -> np.ndarray:
-        return self._decode(self._store.targets)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, ids: Any = None) -> Self:
         """Keep a copy of the rows `X` with their labels `y`, in place of any held before.
@@ -201,80 +186,6 @@ class KNeighborsClassifier(Classifier, VotingNeighbors):
             raise ValueError("With several outputs, use predict_proba([x]).")
         return super().predict_proba_one(x) if getattr(self, "n_samples_fit_", 0) else {}
 
-    def _all_classes(self) -> list[np.ndarray]:
-        return list(self.classes_) if self.outputs_2d_ else [self.classes_]
-
-    def _set_classes(self, classes: list[np.ndarray]) -> None:
-        self.classes_: Any = classes if self.outputs_2d_ else classes[0]
-
-    def _decode(self, codes: np.ndarray) -> np.ndarray:
-        if not self.outputs_2d_:
-            return self.classes_[codes[:, 0]]
-        return np.column_stack([c[code] for c, code in zip(self.classes_, codes.T, strict=True)])
-
-    def _encode_targets(self, y: Any, n_rows: int, first: bool, classes: Any = None) -> np.ndarray:
-        y = y.toarray() if sparse.issparse(y) else y
-        table = np.asarray(y)
-        several = table.ndim == 2 and table.shape[1] > 1
-        self._match_outputs(table, several, first)
-        columns = list(table.T) if several else [y]
-        before = [None] * len(columns) if first else self._all_classes()
-        announced = [None] * len(columns) if classes is None else classes if several else [classes]
-        after, codes = [], []
-        for column, known, more in zip(columns, before, announced, strict=True):
-            if more is not None:
-                known = encode_labels(check_labels(more), known).classes
-            coding = encode_labels(check_labels(column, n_rows), known)
-            after.append(coding.classes)
-            codes.append(coding.codes)
-        if not first and list(map(len, before)) != list(map(len, after)):
-            self._recode(after)
-        self._set_classes(after)
-        return np.array(codes, _code_type(after)).T
-
-    def _recode(self, classes: list[np.ndarray]) -> None:
-        """Number the stored labels by `classes`, which hold them all."""
-        moves = map(np.searchsorted, classes, self._all_classes())
-        codes = [move[old] for move, old in zip(moves, self._store.targets.T, strict=True)]
-        self._store.replace(targets=np.column_stack(codes).astype(_code_type(classes)))
-
-    def _keep(self, rows: np.ndarray) -> None:
-        """A class goes with its last row: its name may be what was to be forgotten."""
-        before, after = self._store.targets, self._store.targets[rows]
-        classes = [
-            np.delete(names, np.setdiff1d(before[:, output], after[:, output]))
-            for output, names in enumerate(self._all_classes())
-        ]
-        super()._keep(rows)
-        self._recode(classes)
-        self._set_classes(classes)
-
-    def _class_totals(self, output: int) -> np.ndarray:
-        codes, n_classes = self._store.targets[:, output], len(self._all_classes()[output])
-        return np.bincount(codes, self._store.weights, n_classes)
-
-    def _class_factors(self) -> list[np.ndarray | None]:
-        """For each output, the weights of its classes."""
-        classes, rules = self._all_classes(), self.class_weight
-        if not isinstance(rules, list):
-            rules = [rules] * len(classes)
-        if len(rules) != len(classes):
-            raise ValueError(f"class_weight has {len(rules)} entries for {len(classes)} outputs.")
-        return [
-            None if rule is None else class_weights(rule, classes[i], self._class_totals(i))
-            for i, rule in enumerate(rules)
-        ]
-
-    def _absent_classes(self) -> tuple[tuple[int, int], ...]:
-        if not isinstance(self.class_weight, dict | list):
-            return ()
-        factors = enumerate(self._class_factors())
-        return tuple((i, c) for i, f in factors if f is not None for c in np.flatnonzero(f == 0))
-
-    def _finish(self, batch: Any) -> None:
-        self._class_factors()  # refuses a bad class_weight now, not at the first query
-        super()._finish(batch)
-
     def _count(
         self, voters: Voters, votes: np.ndarray, factors: list[Any], shares: bool = True
     ) -> tuple[list[np.ndarray], np.ndarray]:
@@ -300,21 +211,3 @@ class KNeighborsClassifier(Classifier, VotingNeighbors):
 
         self._poll(queries, finder, record, leave_out)
         return tables, winners
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = tags.target_tags.multi_output
-        return tags
-
-    def check_state(self) -> None:
-        super().check_state()
-        if self.__sklearn_is_fitted__():
-            targets, classes = self._store.targets, self._all_classes()
-            require(targets.dtype.kind == "u" and targets.shape[1] == len(classes) > 0, "codes")
-            for codes, names in zip(targets.T, classes, strict=True):
-                require(isinstance(names, np.ndarray) and names.ndim == 1, "an array of classes")
-                require((codes < len(names)).all(), "codes of known classes")
-
-
-def _code_type(classes: list[np.ndarray]) -> np.dtype:
-    return np.min_scalar_type(max(map(len, classes)))

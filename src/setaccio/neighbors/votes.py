@@ -6,12 +6,12 @@ distance weight, times the sample weight.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from setaccio.compute.jit import kernel, subroutine
-from setaccio.search import TIE
+from setaccio.search import TIE, Neighbors
 
 POWERS = {None: 0, "uniform": 0, "distance": 1, "inverse_square": 2}
 """Each vote rule weighs a neighbour at distance d by 1 / d**power."""
@@ -46,13 +46,16 @@ class Voters(NamedTuple):
         return Voters(starts, *(field[kept] for field in self[1:]))
 
 
-def pool(parts: Sequence[tuple[np.ndarray, Voters]], n_queries: int) -> Voters:
-    """Gather voters from several searches. Each comes with the numbers of its queries."""
-    owners = np.concatenate([queries[voters.owners()] for queries, voters in parts])
+Found = TypeVar("Found", Voters, Neighbors)
+
+
+def pool(parts: Sequence[tuple[np.ndarray, Found]], n_queries: int) -> Found:
+    """Gather what several searches found. Each part comes with the numbers of its queries."""
+    owners = np.concatenate([queries.repeat(np.diff(part.starts)) for queries, part in parts])
     fields = [np.concatenate(field) for field in zip(*(part[1:] for _, part in parts), strict=True)]
     order = np.lexsort((fields[0], fields[1], owners))
     starts = np.concatenate([[0], np.bincount(owners, minlength=n_queries).cumsum()])
-    return Voters(starts, *(field[order] for field in fields))
+    return type(parts[0][1])(starts, *(field[order] for field in fields))
 
 
 def cast(voters: Voters, k: int, rule: Any = "uniform") -> np.ndarray:

@@ -70,9 +70,12 @@ class VotingNeighbors(NeighborsBase):
     ) -> list[list[Neighbor]]:
         """Each query's `voters`, with `weights` turned into shares."""
         shares = weights / np.add.reduceat(weights, voters.starts[:-1])[voters.owners()]
-        columns = self._store.ids_of(voters.rows), labels, voters.distances, shares, voters.rows
+        columns = self._ids_of(voters.rows), labels, voters.distances, shares, voters.rows
         everyone = list(map(Neighbor, *(column.tolist() for column in columns)))
         return [everyone[start:stop] for start, stop in pairwise(voters.starts.tolist())]
+
+    def _ids_of(self, rows: np.ndarray) -> np.ndarray:
+        return self._store.ids_of(rows)
 
     def _match_outputs(self, y: np.ndarray, several: bool, first: bool) -> None:
         if first:
