@@ -14,11 +14,17 @@ from numba import extending, njit, types
 from numba.core.typing import templates
 
 from setaccio.compute.cache import KernelCache
+from setaccio.compute.pipeline import Pipeline
 
 F = TypeVar("F", bound=Callable[..., Any])
 C = TypeVar("C", bound=type)
 
-_OPTIONS = {"fastmath": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {
+    "fastmath": False,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "pipeline_class": Pipeline,
+}
 _INTERNAL = {**_OPTIONS, "_nrt": False, "no_cpython_wrapper": True}
 _INLINED = {**_INTERNAL, "forceinline": True}
 
