@@ -52,7 +52,7 @@ class Learner(BaseEstimator):
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(
-                f"This {type(self).__name__} is not fitted yet: call fit or partial_fit first."
+                f"This {type(self).__name__} instance is not fitted yet. Call fit first."
             )
 
     def _unlearn(self) -> None:
@@ -61,13 +61,19 @@ class Learner(BaseEstimator):
             delattr(self, name)
 
     def _check_rows(self, X: Any, *, reset: bool, **options: bool) -> Rows:
-        """`check_rows`, and record (`reset`) or compare the number and names of the columns."""
+        """`check_rows`, and `_check_columns`."""
         rows = check_rows(X, **options)
-        usual = not reset and rows.shape[1] == getattr(self, "n_features_in_", None)
-        if not usual or hasattr(X, "columns") or hasattr(self, "feature_names_in_"):
-            named = X if hasattr(X, "columns") else rows
-            validate_data(self, named, reset=reset, skip_check_array=True)
+        self._check_columns(X if hasattr(X, "columns") else rows, reset=reset)
         return rows
+
+    def _check_columns(self, X: Any, *, reset: bool) -> None:
+        """Record (`reset`) or compare the number and names of a matrix's or frame's columns."""
+        if hasattr(X, "columns") or hasattr(self, "feature_names_in_"):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        elif reset:
+            self.n_features_in_ = X.shape[1]
+        elif X.shape[1] != getattr(self, "n_features_in_", None):
+            validate_data(self, X, reset=False, skip_check_array=True)
 
 
 class Classifier(ClassifierMixin, Learner):

@@ -1,0 +1,116 @@
+"""What all Winnows share: scores, labels and probabilities."""
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from setaccio.learner import raise_winners
+from setaccio.winnow import named
+from setaccio.winnow.arrays import Rows
+from setaccio.winnow.calibration import gain, log_odds
+from setaccio.winnow.online import Examples, OnlineLearner
+from setaccio.winnow.passes import score_rows
+
+
+class Predictor(OnlineLearner):
+    """The answers of a Winnow."""
+
+    def _shown(self) -> slice:
+        """The classes that have a row in ``coef_``: of two, only the second."""
+        self._require_fitted()
+        return slice(int(len(self.classes_) == 2 and not self.multilabel_), None)
+
+    def _column_names(self, given: Sequence[Any] | None) -> Sequence[Any]:
+        if given is None:
+            has_names = self.table_.names or hasattr(self, "feature_names_in_")
+            return list(self._names()) if has_names else range(self.n_features_in_)
+        if len(given) < self.n_features_in_:
+            raise ValueError(
+                f"feature_names has {len(given)} names for {self.n_features_in_} features."
+            )
+        return given if isinstance(given, list | np.ndarray) else list(given)
+
+    def _rows(self, examples: Examples) -> Rows:
+        if isinstance(examples, Rows):
+            return examples
+        return named.encode(examples, self._names(), self.table_.n_features, binary=self._binary)
+
+    def _scores(self, X: Any) -> np.ndarray:
+        self._require_fitted()
+        return self._score_rows(self._rows(self._read(X, learning=False)[0]))
+
+    def _score_rows(self, rows: Rows) -> np.ndarray:
+        """The scores of the classes that are `_shown`."""
+        lanes = self.table_.model.lanes[self._shown()]
+        return score_rows(self._rule(), self.table_, rows, lanes, self.n_jobs)
+
+    def _winners(self, scores: np.ndarray) -> np.ndarray:
+        if self._shown().start:
+            return (scores[:, 0] > 0).astype(np.intp)
+        return scores.argmax(axis=1)
+
+    def _labels(self, scores: np.ndarray) -> np.ndarray:
+        if self.multilabel_:
+            return (scores > 0).astype(np.int64)
+        return self.classes_[self._winners(scores)]
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Each class's weighted sum less its threshold. With two, that of ``classes_[1]``."""
+        scores = self._scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each row's label: of two classes, the second if its sum is above the threshold."""
+        return self._labels(self._scores(X))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Each class's probability, calibrated on the rows as they arrived."""
+        scores = self._scores(X)
+        odds = log_odds(self._rule(), self.table_.model.totals, scores)
+        if self.multilabel_:
+            return expit(odds.clip(-30, 30, out=odds), out=odds)
+        if self._shown().start:
+            proba = expit(odds * [-2, 2])
+        else:
+            odds -= odds.max(axis=1, keepdims=True)
+            proba = np.exp(odds, out=odds)
+            proba /= proba.sum(axis=1, keepdims=True)
+        return raise_winners(proba, self._winners(scores))
+
+    def predict_one(self, x: Mapping[Any, Any]) -> Any:
+        """The label of `x`, a dict from feature names to values. None before any example."""
+        try:
+            shortcut = self.table_.shortcut or self._shortcut()
+        except AttributeError:
+            return None
+        if shortcut is not None:
+            best = shortcut.answer(id(x), shortcut.scores)
+            if best < 0:
+                (flat,) = self._dict_examples([x])
+                best = shortcut.answer(id(flat), shortcut.scores)
+            if best >= 0:
+                return shortcut.labels[best]
+        return super().predict_one(self._require_dict(x))
+
+    def predict_proba_one(self, x: Mapping[Any, Any]) -> dict[Hashable, float]:
+        """Each class's probability for the dict `x`. Empty before any example."""
+        if not self.__sklearn_is_fitted__():
+            return {}
+        shortcut, scores = self.table_.shortcut or self._shortcut(), np.empty(len(self.classes_))
+        if shortcut is not None:
+            best = shortcut.answer(id(x), scores)
+            if best < 0:
+                (flat,) = self._dict_examples([x])
+                best = shortcut.answer(id(flat), scores)
+            if best >= 0:
+                slope, top = gain(shortcut.rule, self.table_.model.totals), scores.item(best)
+                odds = [math.exp(slope * (score - top)) for score in scores.tolist()]
+                share = 1 / sum(odds)
+                proba = {label: odds[i] * share for i, label in enumerate(shortcut.labels)}
+                if odds.count(1.0) > 1:
+                    proba[shortcut.labels[best]] = math.nextafter(share, 1)
+                return proba
+        return super().predict_proba_one(self._require_dict(x))
