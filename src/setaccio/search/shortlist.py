@@ -122,7 +122,8 @@ class Shortlist(NamedTuple):
 @inline
 def _list(shortlist: Shortlist, row: int, bound: float) -> None:
     state, best, k = shortlist.state[0], shortlist.best, shortlist.kept.rows.shape[1]
-    v.prefetch(shortlist.memory, row * shortlist.memory.shape[1])
+    for line in (0, 64, 127):  # all that the first vector of the row can touch
+        v.prefetch(shortlist.memory, row * shortlist.memory.shape[1] + line)
     shortlist.bounds[state.listed], shortlist.rows[state.listed] = bound, row
     state.listed += 1
     for at in range(best.size - _LANES, 0, -_LANES):
