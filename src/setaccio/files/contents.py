@@ -9,6 +9,8 @@ import polars as pl
 
 from setaccio.files.errors import DataError, show
 from setaccio.files.schema import Column, Schema
+from setaccio.files.source import Source
+from setaccio.files.text import Text
 
 ColumnSpec = str | int
 """A column's name, or its position from 1."""
@@ -48,6 +50,26 @@ class Block(NamedTuple):
         matrix = None if self.matrix is None else self.matrix[rows]
         cells = self.cells[rows] if self.cells.width else self.cells
         return Block(cells, self.lines[rows], matrix)
+
+
+def every_line(data: bytes) -> tuple[np.ndarray, np.ndarray] | None:
+    places = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+    return places, np.ones(len(places), bool)
+
+
+@dataclass
+class Lines:
+    """The rows of a text file, of which any run can be parsed by itself."""
+
+    source: Source
+    parse: Callable[[Iterable[Text], list[str]], Iterable[Block]]
+    after: int = 0
+    """The lines before the first row."""
+    line_ends: Callable[[bytes], tuple[np.ndarray, np.ndarray] | None] = every_line
+    """Where the line feeds are, and which of them end a row; None if only parsing can tell."""
+
+    def __call__(self, apart: list[str]) -> Iterable[Block]:
+        return self.parse(self.source.blocks(self.after), apart)
 
 
 @dataclass

@@ -10,9 +10,9 @@ from typing import Any
 
 from setaccio.files import formats
 from setaccio.files.atomic import StrPath
-from setaccio.files.buckets import Buckets
+from setaccio.files.buckets import CopiedPieces, Pieces, TextPieces, draw
 from setaccio.files.builder import Builder
-from setaccio.files.contents import Block, ColumnSpec, Request, join
+from setaccio.files.contents import Block, ColumnSpec, Lines, Request, join
 from setaccio.files.dataset import Dataset
 from setaccio.files.errors import located
 from setaccio.files.schema import Schema
@@ -190,20 +190,25 @@ class Reader:
     def shuffled(self, seed: int = 0) -> Iterator[Dataset]:
         """The rows in random order, in chunks that are each a fair sample of the file.
 
-        The first call copies the rows to a temporary file.
+        A file that is compressed, or is not text, is first copied to a temporary one.
         """
-        buckets = self._buckets
-        for done, dataset in enumerate(self._datasets(buckets.draw(seed)), 1):
-            self._progress = done / buckets.count
-            yield dataset
+
+        def buckets() -> Iterator[Block]:
+            for bucket, self._progress in draw(self._pieces, seed):
+                yield bucket
+
+        return self._datasets(buckets())
 
     @cached_property
-    def _buckets(self) -> Buckets:
-        with self._located():
-            buckets = Buckets(self._surveyed())
-            if self._builder.schema is None:
-                self._builder.conclude()
-        return buckets
+    def _pieces(self) -> Pieces:
+        if isinstance(text := self._contents.blocks, Lines):
+            self.schema  # noqa: B018 - every chunk has the types of the whole file
+            if pieces := TextPieces.find(text, self._builder.apart):
+                return pieces
+        copied = CopiedPieces(self._surveyed())
+        if self._builder.schema is None:
+            self._builder.conclude()
+        return copied
 
     def _surveyed(self) -> Iterator[Block]:
         for block in self._builder.blocks():

@@ -24,7 +24,6 @@ from setaccio.storable import CLASSES, require
 _PLAIN = {type(None), bool, int, float, str}
 _SEQUENCES: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 _SPELLED: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
-    "bytes": (bytes, bytes.hex, bytes.fromhex),
     "datetime": (datetime.datetime, datetime.datetime.isoformat, datetime.datetime.fromisoformat),
     "date": (datetime.date, datetime.date.isoformat, datetime.date.fromisoformat),
     "decimal": (decimal.Decimal, str, decimal.Decimal),
@@ -66,6 +65,8 @@ class _Encoder:
         kind = type(value)
         if kind in _PLAIN:
             return value
+        if kind is bytes:
+            return {"bytes": self._array(np.frombuffer(value, np.uint8), place)}
         if kind is list:
             plain = set(map(type, value)) <= _PLAIN
             return value if plain else [self.encode(item, place) for item in value]
@@ -148,6 +149,8 @@ class _Decoder:
             case "scalar":
                 require(isinstance(parts, np.ndarray) and parts.ndim == 0, "one value")
                 return parts[()]
+            case "bytes":
+                return parts.tobytes()
             case "dict":
                 return dict(zip(*parts, strict=True))
             case "csr_array" | "csr_matrix":

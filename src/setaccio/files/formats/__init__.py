@@ -9,6 +9,7 @@ from setaccio.files.atomic import StrPath
 from setaccio.files.contents import Contents, Request
 from setaccio.files.errors import DataError
 from setaccio.files.source import Source
+from setaccio.files.text import Encoding
 
 _BINARY = {
     "parquet": rb"PAR1\x15",
@@ -18,7 +19,7 @@ _BINARY = {
 }
 _TEXT = {
     "arff": rb"(?i)(?:\s*+%.*+)*+\s*+@(?:relation|attribute)\s",
-    "records": rb"\s*+(?:(?:```|//).*+\s*+)?(?:\[\s*+)?\{\s*+[\"}]",
+    "json_lines": rb"\s*+(?:(?:```|//).*+\s*+)?(?:\[\s*+)?\{\s*+[\"}]",
     "fasttext": rb"\s*+__label__",
     "svmlight": rb"(?:\s*+#.*+|\s*+[-+0-9.,]++[ \t]*+(?:#.*+)?\n)*+"
     rb"\s*+(?:[^\s:]++[ \t]++)?(?:qid:\d++[ \t]++)?\d++:[-+.\d]",
@@ -36,7 +37,7 @@ def open_path(path: StrPath, encoding: str | None, request: Request) -> Contents
         from setaccio.files.formats.folder import open_folder
 
         return open_folder(name, encoding, request)
-    source = Source(path, encoding, request.note)
+    source = Source(path, Encoding(encoding, request.note))
     contents = open_source(source, request)
     limits.check_columns(len(contents.names))
     contents.progress = lambda: source.progress

@@ -50,4 +50,4 @@ def _members(
         with library_faults("a zip or tar archive"):
             return extract(members[name]).read(folder.MOST_BYTES + 1)
 
-    return folder.open_texts(names, read, source.encoding, request)
+    return folder.open_texts(names, read, source.encoding.name, request)

@@ -1,16 +1,17 @@
 """Weka's ARFF: dense rows, ``{index value, ...}`` rows, or both."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import polars as pl
 
-from setaccio.files.contents import Block, Contents, Request
+from setaccio.files.contents import Block, Contents, Lines, Request
 from setaccio.files.formats import arff_rows
 from setaccio.files.formats.arff_header import QUOTED, Header, find_labels, read_header
 from setaccio.files.formats.lines import split_lines
-from setaccio.files.source import Source, Text
+from setaccio.files.source import Source
+from setaccio.files.text import Text
 
 _WEIGHT = r",\s*\{[^{}'\"]*\}$"
 _CELLS = 2**22
@@ -22,14 +23,15 @@ def open_source(source: Source, request: Request) -> Contents:
     starts = (re.search(rb"(?m)^[ \t]*+[^%\s]", t.data) for t in source.blocks(header.last_line))
     is_sparse = next((start[0] for start in starts if start), b"").endswith(b"{")
 
-    def blocks(apart: list[str]) -> Iterator[Block]:
+    def parse(texts: Iterable[Text], apart: list[str]) -> Iterator[Block]:
         wanted = set(apart)
         features = [name for name in header.columns if name not in wanted]
         if not (is_sparse and all(map(header.is_numeric, features))):
             features = []
-        for text in source.blocks(header.last_line):
+        for text in texts:
             yield from _parse(*_rows(text, request), header, features)
 
+    blocks = Lines(source, parse, header.last_line)
     layout, label = "sparse" if is_sparse else "table", find_labels(header, source.given)
     return Contents(list(header.columns), blocks, layout, label=label, declared=header.columns)
 

@@ -10,6 +10,7 @@ from setaccio.files.contents import usable
 from setaccio.files.errors import DataError, show, summary
 from setaccio.files.schema import Column
 from setaccio.files.source import Source
+from setaccio.files.text import Text
 
 BITS = ["0", "1"]
 QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -52,7 +53,7 @@ def read_header(source: Source) -> Header:
     header = Header("", {}, {}, 0)
     for data, first, _ in source.blocks():
         for line, found in enumerate(re.finditer(rb"(.*)\n", data), first):
-            text = found[1].decode().strip()
+            text = Text(found[1], line, False).decoded().strip()
             keyword = text[:9].lower()
             if keyword.startswith("@data"):
                 if not header.columns:

@@ -5,17 +5,18 @@ undefined, so any other block goes to the `csv` module, which can also name the 
 """
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import polars as pl
 
 from setaccio.files import limits
-from setaccio.files.contents import Block, Contents, Request
+from setaccio.files.contents import Block, Contents, Lines, Request, every_line
 from setaccio.files.errors import DataError, show
 from setaccio.files.formats import dialect, heading
 from setaccio.files.formats.filler import without_filler
-from setaccio.files.source import Source, Text, count, for_polars
+from setaccio.files.source import Source
+from setaccio.files.text import Text, count, for_polars
 
 
 def open_source(source: Source, request: Request) -> Contents:
@@ -25,31 +26,41 @@ def open_source(source: Source, request: Request) -> Contents:
     found = heading.find_heading([row for _, row in rows], request)
     skipped = rows[found.first - 1][0] if found.first else int(source.head.startswith(b"sep="))
 
-    def blocks(_: list[str]) -> Iterator[Block]:
-        parsed = _Parser(separator, found.names).blocks(source.blocks(after=skipped))
-        return without_filler(parsed, found, request)
+    parser = _Parser(separator, found.names)
+
+    def parse(texts: Iterable[Text], _: list[str]) -> Iterator[Block]:
+        return (without_filler(*parsed, found, request) for parsed in parser.parse(texts))
 
     names = [name for name in found.names if name not in found.unused]
-    mark = "," if separator == ";" else "."
-    return Contents(names, blocks, headed=found.headed, decimal_mark=mark)
+    blocks = Lines(source, parse, skipped, parser.line_ends)
+    return Contents(
+        names, blocks, headed=found.headed, decimal_mark="," if separator == ";" else "."
+    )
 
 
 class _Parser:
-    """One pass over a file."""
-
     def __init__(self, separator: str, names: list[str]) -> None:
         self._separator, self._schema = separator, dict.fromkeys(names, pl.String)
         self._quoted = True
 
-    def blocks(self, texts: Iterator[Text]) -> Iterator[Block]:
+    def line_ends(self, data: bytes) -> tuple[np.ndarray, np.ndarray] | None:
+        if self._quoted and b'"' in data:
+            return dialect.outside_quotes(data, self._separator, "\n")
+        return every_line(data)
+
+    def parse(self, texts: Iterable[Text]) -> Iterator[tuple[Block, bool]]:
+        """Each block, and whether it ends the file."""
         rest = b""  # a row whose quote is still open at the end of a block
         for data, line, is_last in texts:
             if len(rest) > limits.LINE_BYTES:
-                raise DataError("a quote opens here, and never closes", line - count(rest, b"\n"))
+                break
             text = Text(rest + data, line - count(rest, b"\n"), is_last)
             self._quoted = self._quoted and not self._has_bare_quotes(text)
             block, rest = self._parse_quickly(text) or self._parse_slowly(text)
-            yield block
+            yield block, is_last
+        if rest:
+            line = text.line + count(text.data, b"\n") - count(rest, b"\n")
+            raise DataError("a quote opens here, and never closes", line)
 
     def _has_bare_quotes(self, text: Text) -> bool:
         if self._separator == dialect.WHOLE_LINE and text.is_last and count(text.data, b'"') % 2:
@@ -91,7 +102,7 @@ class _Parser:
         return Block(cells, lines), rest
 
     def _parse_slowly(self, text: Text) -> tuple[Block, bytes]:
-        reader = dialect.csv_reader(text.data.decode(), self._separator, self._quoted, strict=True)
+        reader = dialect.csv_reader(text.decoded(), self._separator, self._quoted, strict=True)
         rows, lines, done, rest, width = [], [], 0, b"", len(self._schema)
         try:
             for row in reader:

@@ -12,6 +12,7 @@ from setaccio.files import limits
 from setaccio.files.contents import Request
 from setaccio.files.errors import DataError, show
 from setaccio.files.formats.heading import SAMPLE_ROWS, Row, commonest_width, is_known_name
+from setaccio.files.text import Text
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 """In order of preference: a comma or a space may well be part of a value."""
@@ -19,7 +20,6 @@ WHOLE_LINE = "\x1f"
 """Stands for the separator of a file that has one column."""
 
 _SAMPLE_BYTES = 2**16
-_QUOTE, _LINE_FEED = b'"\n'
 
 
 def sniff(head: bytes, request: Request) -> tuple[str, list[tuple[int, Row]]]:
@@ -27,7 +27,7 @@ def sniff(head: bytes, request: Request) -> tuple[str, list[tuple[int, Row]]]:
     end = 0
     for _ in range(8):  # a few rows, however long they are
         end = head.find(b"\n", end) + 1 or len(head)
-    sample = head[: max(end, head.rfind(b"\n", 0, _SAMPLE_BYTES) + 1)].decode()
+    sample = Text(head[: max(end, head.rfind(b"\n", 0, _SAMPLE_BYTES) + 1)], 1, False).decoded()
     separator = request.separator
     if told := re.match(r'"?sep=(.)"?\n', sample):  # a line that Excel heeds
         sample, separator = sample[told.end() - 1 :], separator or told[1]
@@ -95,14 +95,14 @@ def outside_quotes(
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """The places of `character`, and which are not in quotes. None if a quote breaks RFC 4180.
 
-    In `data`, which ends in a line feed, quotes open and close by turns. A doubled quote closes
-    and opens again.
+    `data` starts a row. Its quotes open and close by turns: a doubled one closes and opens again.
     """
     text = np.frombuffer(data, np.uint8)
-    quotes = np.flatnonzero(text == _QUOTE)
+    quotes = np.flatnonzero(text == ord('"'))
     is_edge = np.zeros(256, bool)
-    is_edge[[ord(separator), _LINE_FEED, _QUOTE]] = True
-    if not (is_edge[text[quotes[::2] - 1]].all() and is_edge[text[quotes[1::2] + 1]].all()):
+    is_edge[list(b'"\r\n' + separator.encode())] = True
+    beside = np.concatenate((quotes[::2] - 1, quotes[1::2] + 1))
+    if not is_edge[text.take(beside, mode="clip")].all():
         return None
     places = np.flatnonzero(text == ord(character))
     return places, quotes.searchsorted(places) % 2 == 0

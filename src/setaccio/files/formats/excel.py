@@ -32,8 +32,8 @@ def open_source(source: Source, request: Request) -> Contents:
     cells = pl.DataFrame(dict(zip(found.names, map(_column, columns), strict=True)))
     block = Block(cells, np.arange(start, len(rows)) + (sheet.start or (0, 0))[0] + 1)
     found = found._replace(unused=[name for name in found.unused if not cells[name].count()])
-    blocks = list(without_filler([block], found, request))
-    return Contents(blocks[0].cells.columns, lambda _: blocks, unit="row", headed=found.headed)
+    block = without_filler(block, True, found, request)
+    return Contents(block.cells.columns, lambda _: [block], unit="row", headed=found.headed)
 
 
 def _text(value: Any) -> str:

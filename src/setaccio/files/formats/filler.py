@@ -1,7 +1,6 @@
 """What people leave in a sheet besides its rows: empty rows and columns, and a row of totals."""
 
 import re
-from collections.abc import Iterable, Iterator
 
 import numpy as np
 import polars as pl
@@ -13,20 +12,13 @@ from setaccio.files.spelling import looks_like
 _TOTAL = re.compile(r"(grand )?(totals?|totale|sum|summe|gesamt):?", re.IGNORECASE)
 
 
-def without_filler(blocks: Iterable[Block], heading: Heading, request: Request) -> Iterator[Block]:
-    """The blocks, of strings, less their filler. Each kind that is dropped gets a note."""
-    held = None  # the last block with any rows, which may prove to end the file
-    for block in blocks:
-        block = _without_empty_rows(_without_columns(block, heading, request), request)
-        if held is not None and len(held.lines) and len(block.lines):
-            yield held
-        if held is None or len(block.lines):
-            held = block
-    assert held is not None
-    if len(held.lines) > 1 and _ends_in_totals(held.cells):
+def without_filler(block: Block, is_last: bool, heading: Heading, request: Request) -> Block:
+    """A block of strings, less its filler. Each kind that is dropped gets a note."""
+    block = _without_empty_rows(_without_columns(block, heading, request), request)
+    if is_last and len(block.lines) and _ends_in_totals(block.cells):
         request.note("The last row holds totals, and is skipped.")
-        held = held.take(np.arange(len(held.lines) - 1))
-    yield held
+        return block.take(np.arange(len(block.lines) - 1))
+    return block
 
 
 def _without_columns(block: Block, heading: Heading, request: Request) -> Block:

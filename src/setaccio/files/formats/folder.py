@@ -10,7 +10,8 @@ from setaccio.files import limits
 from setaccio.files.contents import Block, Contents, Request
 from setaccio.files.errors import DataError, show, show_all
 from setaccio.files.schema import Column
-from setaccio.files.source import BLOCK_BYTES, to_utf8
+from setaccio.files.source import BLOCK_BYTES
+from setaccio.files.text import Encoding, Text
 
 MOST_BYTES = limits.LINE_BYTES
 
@@ -67,7 +68,7 @@ def open_texts(
             if size >= BLOCK_BYTES or done == len(paths):
                 start = done - len(texts)
                 ids = [path.encode(errors="replace").decode() for path in paths[start:done]]
-                cells = pl.DataFrame({"id": ids, "text": pl.Series(texts).cast(pl.String)})
+                cells = pl.DataFrame({"id": ids, "text": texts})
                 label = pl.col("id").str.strip_prefix("./").str.extract(r"([^/]+)/[^/]+$")
                 yield Block(cells.with_columns(label=label)[names], np.arange(start, done) + 1)
                 texts, size = [], 0
@@ -84,10 +85,11 @@ def open_texts(
     )
 
 
-def _text(path: str, data: bytes, encoding: str | None) -> bytes:
+def _text(path: str, data: bytes, encoding: str | None) -> str:
     try:
         if len(data) > MOST_BYTES:
             raise DataError(f"it is longer than the limit of {MOST_BYTES >> 20} MiB")
-        return to_utf8(data, encoding).replace(b"\r\n", b"\n")
+        data = Encoding(encoding, lambda _: None).recoder()(data, 1, True)
+        return Text(data, 1, True).decoded().replace("\r\n", "\n")
     except DataError as error:
         raise DataError(f"{show(path)}: {error.problem}") from None

@@ -6,13 +6,17 @@ import numpy as np
 import polars as pl
 
 from setaccio.files.errors import DataError, show
-from setaccio.files.source import Text, for_polars
+from setaccio.files.text import Text, for_polars
 
 
 def split_lines(text: Text, comment: str = "") -> tuple[pl.Series, np.ndarray]:
     """The stripped lines that are neither blank nor comments, and their numbers."""
     data, lead = for_polars(text.data)
-    lines = pl.read_lines(data).to_series().str.strip_chars()
+    try:
+        lines = pl.read_lines(data).to_series().str.strip_chars()
+    except pl.exceptions.ComputeError:
+        text.decoded()  # names the line that is not UTF-8
+        raise
     is_kept = lines != ""
     if comment:
         is_kept &= ~lines.str.starts_with(comment)

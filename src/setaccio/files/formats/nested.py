@@ -9,6 +9,12 @@ from setaccio.files.errors import DataError
 from setaccio.files.roles import LABEL_NAMES, fold
 
 
+def label_names(request: Request) -> set[str]:
+    """What the label may be called, folded, before the columns are known."""
+    names = request.label or (request.schema and request.schema.label) or LABEL_NAMES
+    return {fold(str(name)) for name in names}
+
+
 def flatten(cells: pl.DataFrame, lines: np.ndarray, request: Request) -> pl.DataFrame:
     """A record's fields become ``name.field``, and a vector's numbers ``name_1`` and so on.
 
@@ -17,8 +23,7 @@ def flatten(cells: pl.DataFrame, lines: np.ndarray, request: Request) -> pl.Data
     cells.columns = list(map(usable, cells.columns))
     if not any(dtype.is_nested() for dtype in cells.dtypes):
         return cells
-    labels = request.label or (request.schema and request.schema.label) or LABEL_NAMES
-    kept = {fold(str(name)) for name in labels}
+    kept = label_names(request)
     columns, waiting = [], cells.get_columns()[::-1]
     while waiting:
         column = waiting.pop()

@@ -1,7 +1,5 @@
-"""JSON Lines, or one JSON array of objects. A key that a row lacks is a gap."""
+"""Dicts as rows of a table. A key that a row lacks is a gap."""
 
-import json
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -14,35 +12,23 @@ from setaccio.files import limits
 from setaccio.files.contents import Block, Contents, Request, usable
 from setaccio.files.errors import DataError, library_faults, show
 from setaccio.files.formats.nested import flatten
-from setaccio.files.source import Source, Text
 from setaccio.files.words import nulls
 
 
-class _Number(str):
+class Number(str):
     """A JSON number, as it was typed."""
 
 
-_DECODER = json.JSONDecoder(parse_float=_Number, parse_int=_Number, parse_constant=_Number)
 _MOST_CELLS = 2**25
 """Of a block that is nearly all gaps, as when each row has keys of its own."""
-
-
-def open_source(source: Source, request: Request) -> Contents:
-    def parsed() -> Iterator[Block]:
-        if re.match(rb"\s*\[", source.head):
-            yield _table(*_array(b"".join(text.data for text in source.blocks())), request)
-        else:
-            yield from (_table(*_lines(text), request) for text in source.blocks())
-
-    return _contents(parsed, request, "line")
 
 
 def open_records(records: Sequence[Mapping[str, Any]], request: Request) -> Contents:
     lines = np.arange(1, len(records) + 1)
     if request.schema and request.schema.layout == "indexed":
         return _indexed(records, lines, request)
-    block = _table(records, lines, request)
-    return replace(_contents(lambda: [block], request, "row"), may_be_blank=True)
+    block = table(records, lines, request)
+    return replace(unite(lambda: [block], "row"), may_be_blank=True)
 
 
 def _indexed(records: Sequence[Mapping[str, Any]], lines: np.ndarray, request: Request) -> Contents:
@@ -63,11 +49,11 @@ def _indexed(records: Sequence[Mapping[str, Any]], lines: np.ndarray, request: R
             values.append(float(value))
     shape = len(records), max(indices, default=0) + 1
     matrix = scipy.sparse.csr_matrix((values, (rows, indices)), shape, np.float64)
-    block = _table(others, lines, request)._replace(matrix=matrix)
+    block = table(others, lines, request)._replace(matrix=matrix)
     return Contents(block.cells.columns, lambda _: [block], "indexed", "row")
 
 
-def _contents(parsed: Callable[[], Iterable[Block]], request: Request, unit: str) -> Contents:
+def unite(parsed: Callable[[], Iterable[Block]], unit: str) -> Contents:
     """Any row may bring a new key, so the columns take a pass to find."""
     is_list: dict[str, bool] = {}
     only: list[Block] = []
@@ -84,40 +70,14 @@ def _contents(parsed: Callable[[], Iterable[Block]], request: Request, unit: str
             columns = {name: held.get(name, nothing) for name in is_list}
             for name, column in columns.items():
                 if is_list[name] and column.dtype != pl.List:
-                    columns[name] = (
-                        column.cast(pl.String)
-                        .reshape((len(lines), 1))
-                        .arr.to_list()
-                        .set(column.is_null(), None)
-                    )
+                    listed = column.cast(pl.String).reshape((len(lines), 1)).arr.to_list()
+                    columns[name] = listed.set(column.is_null(), None)
             yield Block(pl.DataFrame(columns), lines)
 
     return Contents(list(is_list), blocks, unit=unit, ragged=True)
 
 
-def _decode(text: str, line: int) -> Any:
-    try:
-        return _DECODER.decode(text)
-    except json.JSONDecodeError as error:
-        problem = f"this is not JSON: {error.msg.lower()}"
-        raise DataError(problem, line + error.lineno - 1, error.colno) from None
-    except RecursionError:
-        raise DataError("the JSON is nested too deeply", line) from None
-
-
-def _lines(text: Text) -> tuple[list[Any], np.ndarray]:
-    rows = {
-        n: row for n, row in enumerate(text.data.decode().split("\n"), text.line) if row.strip()
-    }
-    return list(map(_decode, rows.values(), rows)), np.fromiter(rows, np.int64)
-
-
-def _array(data: bytes) -> tuple[list[Any], np.ndarray]:
-    records = _decode(data.decode(), 1)
-    return records, np.arange(1, len(records) + 1)
-
-
-def _table(records: Sequence[Any], lines: np.ndarray, request: Request) -> Block:
+def table(records: Sequence[Any], lines: np.ndarray, request: Request) -> Block:
     columns: dict[str, list[Any]] = {}
     for row, record in enumerate(records):
         if not isinstance(record, Mapping):
@@ -156,7 +116,7 @@ def _column(name: str, values: list[Any]) -> pl.Series:
     texts = pl.Series(
         name, [items and list(map(_text, items)) for items in lists], pl.List(pl.String)
     )
-    if not kinds or not kinds <= {_Number, int, float}:
+    if not kinds or not kinds <= {Number, int, float}:
         return texts
     whole = texts.cast(pl.List(pl.Int64), strict=False)
     is_whole = whole.explode().null_count() == texts.explode().null_count()

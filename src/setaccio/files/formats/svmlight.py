@@ -1,21 +1,18 @@
 """svmlight and LIBSVM: ``label[,label...] [qid:n] index:value ... [# id]``."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import polars as pl
 
 from setaccio.files import limits
-from setaccio.files.contents import Block, Contents, Request
+from setaccio.files.contents import Block, Contents, Lines, Request
 from setaccio.files.formats.lines import Tokens, split_lines
-from setaccio.files.source import Source, Text
+from setaccio.files.source import Source
+from setaccio.files.text import Text
 
 
 def open_source(source: Source, request: Request) -> Contents:
-    def blocks(_: list[str]) -> Iterator[Block]:
-        spellings: dict[float, str] = {}
-        return (_parse(text, spellings) for text in source.blocks())
-
+    spellings: dict[float, str] = {}
+    blocks = Lines(source, lambda texts, _: (_parse(text, spellings) for text in texts))
     return Contents(["label", "id"], blocks, layout="indexed", label=["label"])
 
 
@@ -51,7 +48,7 @@ def _labels(cells: pl.Series, lines: np.ndarray, spellings: dict[float, str]) ->
     if (is_bad := ~numbers.is_finite().fill_null(False)).any():
         place = tokens.flat.index_of(distinct.filter(is_bad)[0])
         raise tokens.error(place or 0, "is not a number, as a label must be", "label")
-    if len(spellings) + len(distinct) > limits.LABELS:  # measurements
+    if max(len(spellings), len(distinct)) > limits.LABELS:  # measurements
         return lists
     first = [spellings.setdefault(*pair) for pair in zip(numbers, distinct, strict=True)]
     if first == distinct.to_list():

@@ -1,0 +1,91 @@
+"""``setaccio train`` on a large text file, as a whole process: its time and its memory."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import setaccio
+from benchmarks.harness import DATA, DERIVED, race, workload
+
+
+def _newsgroups(part: str) -> pl.DataFrame:
+    """Each message on one line, without the two characters that Vowpal Wabbit reserves."""
+    data = setaccio.read(DATA / "text/20news-bydate.tar.gz")
+    text = pl.col("text").str.replace_all(r"[\s:|]+", " ").str.strip_chars()
+    return data.cells.filter(pl.col("id").str.contains(f"bydate-{part}/")).select("label", text)
+
+
+def _file(part: str, copies: int, suffix: str, by_class: bool = False) -> Path:
+    """Copies of the messages as TSV or for Vowpal Wabbit, each shuffled or all sorted by class."""
+    path = DERIVED / f"20news-{part}-{copies}{'-sorted' * by_class}.{suffix}"
+    if not path.exists():
+        DERIVED.mkdir(parents=True, exist_ok=True)
+        messages = _newsgroups(part)
+        rows = pl.concat(messages.sample(fraction=1, shuffle=True, seed=n) for n in range(copies))
+        rows = rows.sort("label", maintain_order=True) if by_class else rows
+        if suffix == "vw":
+            rows = rows.select(pl.format("{} | {}", pl.col("label").rank("dense"), "text"))
+        rows.write_csv(path, separator="\t", quote_style="never", include_header=suffix != "vw")
+    return path
+
+
+def _run(*arguments: object) -> float:
+    """Run a Python module, and give its peak memory in MiB."""
+    command = [sys.executable, "-m", *map(str, arguments)]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, command
+    return usage.ru_maxrss / 1024
+
+
+def _train(data: Path, model: Path) -> float:
+    return _run("setaccio", "train", data, "-o", model, "--learner", "winnow", "--passes", 1)
+
+
+def _accuracy(model: Path) -> float:
+    classifier = setaccio.load(model)
+    test = setaccio.read(_file("test", 1, "tsv"))
+    return float(np.mean(classifier.predict(test.X) == test.y))
+
+
+def _against_vowpal_wabbit(by_class: bool) -> None:
+    ours, theirs = _file("train", 30, "tsv", by_class), _file("train", 30, "vw")
+    with tempfile.TemporaryDirectory() as folder:
+        model, rival = Path(folder, "model"), Path(folder, "rival")
+
+        def check(*_: object) -> None:
+            print(f"accuracy on the test set: {(accuracy := _accuracy(model)):.1%}")
+            assert accuracy > 0.8
+
+        options = "--oaa", 20, "--quiet", "-d", theirs, "-f", rival
+        peers = {"Vowpal Wabbit": lambda: _run("vowpalwabbit", *options)}
+        title = f"One pass over {ours.stat().st_size / 1e6:.0f} MB{', sorted by class' * by_class}"
+        race(title, lambda: _train(ours, model), peers, check)
+
+
+@workload
+def one_pass() -> None:
+    _against_vowpal_wabbit(by_class=False)
+
+
+@workload
+def one_pass_sorted() -> None:
+    """Vowpal Wabbit cannot shuffle, so it is still given the shuffled rows."""
+    _against_vowpal_wabbit(by_class=True)
+
+
+@workload
+def flat_memory() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        model = Path(folder, "model")
+        for copies in (3, 30):
+            data = _file("train", copies, "tsv", by_class=True)
+            training = _train(data, model)
+            predicting = _run("setaccio", "predict", model, data)
+            size = data.stat().st_size / 1e6
+            print(f"{size:.0f} MB, sorted: train {training:.0f} MiB, predict {predicting:.0f} MiB")
