@@ -41,11 +41,7 @@ class NeighborsBase(Memory):
         """
         k = self._check_k(n_neighbors)
         queries, finder = self._prepare(X)
-        if k + (X is None) > len(finder):
-            raise ValueError(
-                f"Expected n_neighbors {'<' if X is None else '<='} n_samples_fit, but "
-                f"n_neighbors = {k}, n_samples_fit = {len(finder)}, n_samples = {queries.shape[0]}"
-            )
+        self._require_rows(k, len(finder), queries.shape[0], X is None)
         distances, rows = finder.nearest(queries, k, self.n_jobs, leave_out=X is None)
         return (distances, rows) if return_distance else rows
 
@@ -56,7 +52,7 @@ class NeighborsBase(Memory):
 
         Its entries are ones if `mode` is "connectivity", and distances if it is "distance".
         """
-        distances, rows = self.kneighbors(X, n_neighbors)
+        distances, rows = map(np.asarray, self.kneighbors(X, n_neighbors))
         starts = np.arange(len(rows) + 1) * rows.shape[1]
         return self._graph(starts, rows.ravel(), distances.ravel(), mode)
 
@@ -86,6 +82,14 @@ class NeighborsBase(Memory):
         if k <= 0:
             raise ValueError(f"Expected n_neighbors > 0. Got {k}")
         return int(k)
+
+    @staticmethod
+    def _require_rows(k: int, n_rows: int, n_queries: int, leave_out: bool) -> None:
+        if k + leave_out > n_rows:
+            raise ValueError(
+                f"Expected n_neighbors {'<' if leave_out else '<='} n_samples_fit, but "
+                f"n_neighbors = {k}, n_samples_fit = {n_rows}, n_samples = {n_queries}"
+            )
 
     def _prepare(self, X: Any) -> tuple[Rows, Finder]:
         """Checked queries (the stored rows for None), and what searches for them."""

@@ -52,15 +52,15 @@ class LabelledNeighbors(Classifier, VotingNeighbors):
             after.append(coding.classes)
             codes.append(coding.codes)
         if not first and list(map(len, before)) != list(map(len, after)):
-            self._recode(after)
+            self._store.replace(targets=self._codes_among(after))
         self._set_classes(after)
         return np.array(codes, _code_type(after)).T
 
-    def _recode(self, classes: list[np.ndarray]) -> None:
-        """Number the stored labels by `classes`, which hold them all."""
+    def _codes_among(self, classes: list[np.ndarray]) -> np.ndarray:
+        """The stored labels, numbered by other `classes` that hold them all."""
         moves = map(np.searchsorted, classes, self._all_classes())
         codes = [move[old] for move, old in zip(moves, self._store.targets.T, strict=True)]
-        self._store.replace(targets=np.column_stack(codes).astype(_code_type(classes)))
+        return np.column_stack(codes).astype(_code_type(classes))
 
     def _keep(self, rows: np.ndarray) -> None:
         """A class goes with its last row: its name may be what was to be forgotten."""
@@ -70,7 +70,7 @@ class LabelledNeighbors(Classifier, VotingNeighbors):
             for output, names in enumerate(self._all_classes())
         ]
         super()._keep(rows)
-        self._recode(classes)
+        self._store.replace(targets=self._codes_among(classes))
         self._set_classes(classes)
 
     def _class_totals(self, output: int) -> np.ndarray:

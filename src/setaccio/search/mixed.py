@@ -39,7 +39,8 @@ class MixedIndex(Searcher):
     """Exact search of float64 `rows`, in which NaN is a gap and `nominal` columns hold codes.
 
     `labels` are the class codes that hvdm needs; it leaves out any that are negative. `p`, 1 or 2,
-    and `scale`, one of `SCALES`, replace the distance's own. All is learned from `rows` at once.
+    and `scale`, one of `SCALES`, replace the distance's own. All is learned from `rows` at once,
+    but for the columns' ranges if `extent` gives their lows and highs, as two rows.
     """
 
     def __init__(
@@ -51,11 +52,12 @@ class MixedIndex(Searcher):
         p: float | None = None,
         scale: str | None = None,
         weights: np.ndarray | None = None,
+        extent: np.ndarray | None = None,
     ) -> None:
         if scale not in (None, *SCALES):
             raise ValueError(f"scale must be None or one of {SCALES}, not {scale!r}.")
         self._rows = rows
-        self.layout = Layout(rows, nominal, scale or MIXED[name][1])
+        self.layout = Layout(rows if extent is None else extent, nominal, scale or MIXED[name][1])
         self.cells = self.layout.split(rows)
         self._gappy = np.isnan(self.cells.numbers).any(axis=0)
         self.rule = self._rule(name, labels, p, weights)
