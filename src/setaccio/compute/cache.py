@@ -13,7 +13,7 @@ import pickle
 import re
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -56,6 +56,15 @@ def source_digests(path: Path) -> list[bytes]:
     return [_source(file)[0] for file in files]
 
 
+def _homes(kinds: Iterable[Any]) -> Iterator[Path]:
+    """The files that define the NamedTuples among Numba types: their methods get compiled in."""
+    for kind in kinds:
+        if isinstance(kind, numba.types.BaseNamedTuple):
+            yield Path(getattr(sys.modules[kind.instance_class.__module__], "__file__", ""))
+        if isinstance(kind, numba.types.BaseTuple):
+            yield from _homes(kind)
+
+
 class KernelCache(caching.NullCache):
     """Stands in for a Numba dispatcher's cache."""
 
@@ -72,7 +81,8 @@ class KernelCache(caching.NullCache):
         tools = sys.version, numba.__version__, llvmlite.__version__
         options = config.BOUNDSCHECK, config.OPT, codegen.magic_tuple()
         name = self._function.__name__
-        key = repr((self._sources, self._function.__qualname__, str(signature), tools, options))
+        sources = self._sources, [source_digests(path) for path in _homes(signature)]
+        key = repr((sources, self._function.__qualname__, str(signature), tools, options))
         return cache_folder() / f"{name}-{hashlib.sha256(key.encode()).hexdigest()[:32]}"
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:

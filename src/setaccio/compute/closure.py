@@ -12,7 +12,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from setaccio.compute.jit import methods
+from setaccio.compute.jit import kernel, methods
 
 _WORDS = 128  # the function's address, then its data
 
@@ -27,7 +27,7 @@ def _words(context: Any, builder: Any, kind: Any, box: Any) -> tuple[Any, Any]:
 
 
 @intrinsic
-def bind(_: Any, box: Any, target: Any) -> Any:
+def _write(_: Any, box: Any, target: Any) -> Any:
     """Write `target`, and the address of its method ``distance(i, j) -> float``, into `box`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
@@ -70,13 +70,17 @@ class Closure(NamedTuple):
         return _call(self.box, i, j)
 
 
+@kernel
+def _bind(box: np.ndarray, target: Any) -> None:
+    _write(box, target)
+
+
 @contextmanager
-def closure(binder: Any, target: Any) -> Iterator[Closure]:
+def closure(target: Any) -> Iterator[Closure]:
     """Hide `target`, a NamedTuple with ``distance(i, j)``, for the length of a ``with`` block.
 
-    The closure points into `target`'s arrays, which the block keeps alive. `binder` is a kernel
-    that only calls `bind`. It belongs in `target`'s module, so that the cache follows that code.
+    The closure points into `target`'s arrays, which the block keeps alive.
     """
     box = np.empty(_WORDS, np.int64)
-    binder(box, target)
+    _bind(box, target)
     yield Closure(box)

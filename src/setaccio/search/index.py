@@ -21,12 +21,21 @@ from setaccio.search.survey import Survey
 COSINE_ZERO = 1e-12
 _OUTLOOK = 8  # each query that has come is taken to promise so many more
 _TRIVIAL = 5e4  # nanoseconds in which no engine can be built
+_ONE = (np.zeros(1, np.int64),)
 
 
 class _Built(NamedTuple):
     engine: Engine
     covers: int  # the rows after these are the tail, which is scanned directly
     copies: Copies
+
+
+class _Verdict(NamedTuple):
+    """The last review. It stands for calls of its shape until the outlook has doubled."""
+
+    shape: tuple[int, ...] = ()
+    outlook: float = 0
+    query_cost: float = 0
 
 
 class Index(Searcher):
@@ -38,6 +47,8 @@ class Index(Searcher):
         self._built: _Built | None = None
         self._survey = Survey(self.rows)
         self._served = 0  # queries since the engine was built
+        self._repeats = 0  # like calls in a row, with no rows added: a sign of many more
+        self._verdict = _Verdict()
         self._lock = threading.Lock()
         _INDEXES.add(self)
 
@@ -55,45 +66,50 @@ class Index(Searcher):
     def _plan(self, queries: Rows, goal: Goal, n_jobs: int | None) -> Plan:
         with self._lock:
             job = Job(self.rows, self.metric, goal.k, queries.shape[0], self._survey)
-            built, query_cost = self._engine_for(job, n_jobs)
+            self._review(job, n_jobs)
+            built, query_cost = self._built, self._verdict.query_cost
         covers = built.covers if built else 0
         engines: list[Engine] = [built.engine] if built else []
         if covers < job.rows.shape[0]:
             engines.append(Direct(job.rows, np.arange(covers, job.rows.shape[0]), job.metric))
 
         def scan(positions: Positions, kept: Kept) -> None:
-            whole = len(positions) == job.queries and (np.diff(positions) > 0).all()
-            batch = like(job.rows, queries if whole else queries[positions])
+            batch = like(job.rows, queries if job.queries == 1 else queries[positions])
             with measuring(batch, job.rows, job.metric) as measure:
                 for engine in engines:
                     engine.scan(batch, measure, kept)
 
         threaded = job.queries > 1 and job.queries * query_cost > THREADED
         threads = thread_count(n_jobs) if threaded else 1
-        batches = engines[0].batches(queries, goal.k, threads)
+        batches = engines[0].batches(queries, goal.k, threads) if job.queries > 1 else _ONE
         return Plan(batches, scan, threads, built.copies if built else Copies())
 
-    def _engine_for(self, job: Job, n_jobs: int | None) -> tuple[_Built | None, float]:
-        """Keep the engine at hand or build a better one. Also gives the cost of one query."""
-        count, built = job.rows.shape[0], self._built
-        outlook = job.queries + _OUTLOOK * self._served
+    def _review(self, job: Job, n_jobs: int | None) -> None:
+        """Build a better engine if the queries to be expected would repay it."""
+        shape = job.rows.shape[0], job.k, job.queries
+        self._repeats = self._repeats + 1 if shape == self._verdict.shape else 0
+        outlook = job.queries + _OUTLOOK * self._served * max(1, self._repeats)
         self._served += job.queries
-        present = (count - (built.covers if built else 0)) * pair_cost(job.rows, job.metric)
-        if built:
-            cost = built.engine.cost(job)
-            present += cost.query if cost else Direct.cost(job).query
+        if self._repeats and outlook < 2 * self._verdict.outlook:
+            return
+        present = self._query_cost(job)
         if outlook * present > _TRIVIAL:
             engine, cost = cheapest(job, outlook)
             if engine is not Direct and cost.build + outlook * cost.query < outlook * present:
-                self._built = built = None  # free the old one first
-                self._built = _build(
-                    engine, job, thread_count(n_jobs) if cost.build > THREADED else 1
-                )
+                self._built = None  # free the old one first
+                threads = thread_count(n_jobs) if cost.build > THREADED else 1
+                self._built, present = _build(engine, job, threads), cost.query
                 self._served = job.queries
-                return self._built, cost.query
-        if built and 0 < len(built.copies.first) < count:
-            self._built = built._replace(copies=_with_tail(built.copies, count))
-        return self._built, present
+        if self._built and 0 < len(self._built.copies.first) < shape[0]:
+            self._built = self._built._replace(copies=_with_tail(self._built.copies, shape[0]))
+        self._verdict = _Verdict(shape, outlook, present)
+
+    def _query_cost(self, job: Job) -> float:
+        cost = self._built and self._built.engine.cost(job)
+        if not (self._built and cost):
+            return Direct.cost(job).query
+        tail = job.rows.shape[0] - self._built.covers
+        return cost.query + tail * pair_cost(job.rows, job.metric)
 
 
 def _build(engine: type[Engine], job: Job, threads: int) -> _Built:

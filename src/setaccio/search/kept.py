@@ -14,6 +14,7 @@ from setaccio.compute.jit import inline, kernel, subroutine
 TIE = 1e-9
 """Distances within this share of the k-th are tied with it."""
 
+_NO_ROW = np.iinfo(np.int64).max
 _NO_COPIES = np.empty(0, np.int64)
 
 
@@ -49,10 +50,15 @@ class Kept(NamedTuple):
 
 def keep(goal: Goal, queries: int, room: int, next_copy: np.ndarray = _NO_COPIES) -> Kept:
     """An empty `Kept`, with room for that many rows beyond the k nearest."""
+    shape = queries, goal.k
+    limits, distances, rows = np.empty(queries), np.empty(shape), np.empty(shape, np.int64)
+    limits.fill(math.inf if goal.k else goal.radius)
+    distances.fill(math.inf)
+    rows.fill(_NO_ROW)
     return Kept(
-        np.full(queries, math.inf if goal.k else goal.radius),
-        np.full((queries, goal.k), math.inf),
-        np.full((queries, goal.k), np.iinfo(np.int64).max),
+        limits,
+        distances,
+        rows,
         np.empty(room),
         np.empty((room, 2), np.int64),
         np.zeros(1, np.int64),
@@ -168,7 +174,7 @@ def collect(kept: Kept) -> Neighbors | None:
     queries, extras = len(kept.limits), int(kept.used[0])
     if extras > len(kept.extras):
         return None
-    if kept.distances.size and kept.distances[:, 0].max() == math.inf:
+    if math.inf in kept.limits and kept.rows.size:
         raise ValueError(
             "a neighbour is too far away for float64 (over 1.8e308): "
             "divide the data by a constant, or use a larger p"

@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from setaccio.compute import vector as v
-from setaccio.compute.closure import Closure, bind, closure
-from setaccio.compute.jit import kernel, methods
+from setaccio.compute.closure import Closure, closure
+from setaccio.compute.jit import methods
 from setaccio.search.distances import formula
 from setaccio.search.metric import Metric, Rows
 
@@ -132,7 +132,7 @@ def like(rows: Rows, queries: Rows) -> Rows:
     """A batch of `queries` in float64, in the same storage as `rows`."""
     if isinstance(rows, np.ndarray):
         dense = queries if isinstance(queries, np.ndarray) else queries.toarray()
-        return np.require(dense, np.float64, "CWE")
+        return np.array(dense, np.float64, order="C")
     if isinstance(queries, np.ndarray):
         queries = native(queries)
     return sparse.csr_array(queries, dtype=np.float64, copy=True)
@@ -152,11 +152,6 @@ def pairs(queries: Rows, rows: Rows, metric: Metric) -> DensePairs | SparsePairs
     return SparsePairs(formula(metric, width), csr(queries), csr(rows), *metric.scaling(width))
 
 
-@kernel
-def _bind(box: np.ndarray, target: Any) -> None:
-    bind(box, target)
-
-
 def measuring(queries: Rows, rows: Rows, metric: Metric) -> AbstractContextManager[Closure]:
     """`pairs`, behind the one type that engines are compiled for."""
-    return closure(_bind, pairs(queries, rows, metric))
+    return closure(pairs(queries, rows, metric))

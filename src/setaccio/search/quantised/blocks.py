@@ -28,12 +28,15 @@ class Blocks(NamedTuple):
     sizes: np.ndarray  # (blocks, 2): its radius or its grid's step, and its points' largest error
     codes: np.ndarray  # (tiles, quads, TILE) int32: four bytes of one row in each
     rows: np.ndarray  # (places,): row numbers
-    norms: np.ndarray  # (places,): see `codes`; NaN where a place is empty
+    norms: np.ndarray  # (places,): see `scan`; NaN where a place is empty
     scales: np.ndarray
     errors: np.ndarray
+    heads: np.ndarray  # the norms of the first `PADDING` coordinates; empty unless those lead
 
 
-def empty_blocks(counts: np.ndarray, cells: np.ndarray, width: int, padded: int) -> Blocks:
+def empty_blocks(
+    counts: np.ndarray, cells: np.ndarray, width: int, padded: int, heads: bool
+) -> Blocks:
     starts = np.concatenate([[0], np.cumsum(-(-counts // TILE) * TILE)])
     places = int(starts[-1])
     norms, scales, errors = aligned((3, places), np.float32)
@@ -48,6 +51,7 @@ def empty_blocks(counts: np.ndarray, cells: np.ndarray, width: int, padded: int)
         norms,
         scales,
         errors,
+        np.full(places * heads, np.nan, np.float32),
     )
 
 
@@ -58,17 +62,17 @@ class Slots(NamedTuple):
     bytes: np.ndarray  # (slots, padded width) uint8
     quads: np.ndarray  # the same memory, as int32
     seeds: np.ndarray  # (slots, stretches): where their sums start
-    terms: np.ndarray  # (slots, 4): see `codes`
+    terms: np.ndarray  # (slots, 5): see `scan`
 
 
-NORM, SCALE, GAIN, MARGIN = range(4)
+NORM, SCALE, GAIN, MARGIN, HEAD = range(5)
 
 
 def empty_slots(queries: int, padded: int) -> Slots:
     count = queries + GROUP  # the last group may be scanned with slots that nobody reads
     codes = np.zeros((count, padded), np.uint8)
     seeds = np.zeros((count, -(-padded // STRETCH)), np.int32)
-    terms = np.zeros((count, 4), np.float32)
+    terms = np.zeros((count, 5), np.float32)
     return Slots(np.empty(count, np.int64), codes, codes.view(np.int32), seeds, terms)
 
 

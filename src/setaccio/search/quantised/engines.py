@@ -51,7 +51,7 @@ def _cell_count(rows: int) -> int:
 
 
 def _survivor_cost(rows: np.ndarray, metric: Metric) -> float:
-    return 20 + 1.5 * pair_cost(rows, metric)
+    return 30 + 1.5 * pair_cost(rows, metric)
 
 
 def _cost(job: Job, width: int) -> Cost | None:
@@ -106,7 +106,7 @@ class Quantised:
         groups = _cut_into_blocks(homes, min(_BLOCK_ROWS, max(TILE, _BLOCK_VALUES // embed.padded)))
         cells = homes[[group[0] for group in groups]]
         blocks = empty_blocks(
-            np.array([len(group) for group in groups]), cells, embed.width, embed.padded
+            np.array([len(group) for group in groups]), cells, embed.width, embed.padded, bool(held)
         )
         blocks.frames[:, CENTRE] = self._cells.centres[cells]
         coder = _coder(metric)

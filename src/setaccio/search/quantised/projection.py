@@ -49,7 +49,7 @@ def _principal_directions(sample: np.ndarray, count: int, threads: int) -> np.nd
     columns = np.ascontiguousarray(sample.T)
     covariance = np.ascontiguousarray(_product(columns, columns, threads))
     basis = sample[:count]
-    for _ in range(2):
+    for _ in range(3):
         basis = np.ascontiguousarray(_product(covariance, basis, threads).T, np.float64)
         orthonormalise(basis)
     return basis
@@ -85,8 +85,11 @@ def best_projection(
     for width in widths:
         bounds = _squared_distances(projected[:_PROBES, :width], projected[_PROBES:, :width])
         share = np.count_nonzero(bounds <= nearest) / bounds.size
-        # The k-th of all rows is nearer than the first of the sample, which leaves fewer.
-        survivors = rows * share * min(1.0, _NEIGHBOURS * len(others) / rows) ** (0.5 * (1 - share))
+        # The k-th of all rows is nearer than the first of the sample, which leaves a little fewer.
+        # But a scan meets twice as many, since its limit starts high.
+        survivors = (
+            2 * rows * share * min(1.0, _NEIGHBOURS * len(others) / rows) ** (0.2 * (1 - share))
+        )
         cost = rows * width * scan_cost + survivors * survivor_cost
         if cost < least:
             best, least = width, cost

@@ -18,6 +18,7 @@ from setaccio.search.embedding import ROUNDING, TINY
 from setaccio.search.quantised.blocks import (
     CENTRE,
     GAIN,
+    HEAD,
     MARGIN,
     NORM,
     SCALE,
@@ -37,6 +38,7 @@ _HALF_DIAGONAL = 3.0  # rounding lengthens a stretch by at most √32 / 2
 class _Coded(NamedTuple):
     scale: float
     norm: float  # the squared length of the decoded point
+    head: float  # the same for its first coordinates
     error: float  # its distance from the true one
 
 
@@ -55,7 +57,7 @@ def _quantise(
     if not WIDE:
         scale = max(scale, math.sqrt(longest) / (limits.length - _HALF_DIAGONAL))
     scale, inverse = np.float32(scale), np.float32(1 / scale)
-    squares = v.splat(np.int32(0), LANES)
+    squares = head = v.splat(np.int32(0), LANES)
     for at in range(0, point.size, LANES):
         x = v.load(point, at, LANES) - v.load(centre, at, LANES)
         rounded, code = nearest_byte(x * inverse)
@@ -63,9 +65,11 @@ def _quantise(
         error = v.multiply_add(rounded, -scale, x)
         errors = v.multiply_add(error, error, errors)
         squares += code * code
+        if not at:
+            head = squares
     norm = np.float64(scale) * scale * v.total(squares)
     error = math.sqrt(v.total(errors)) * (1 + _SUMS) + ROUNDING * math.sqrt(norm) + TINY
-    return _Coded(np.float64(scale), norm, error)
+    return _Coded(np.float64(scale), norm, np.float64(scale) * scale * v.total(head), error)
 
 
 @inline
@@ -96,6 +100,8 @@ class Scaled(NamedTuple):
         coded = _quantise(point, blocks.frames[block, CENTRE], ROW_LIMITS, np.int64(128), out)
         blocks.norms[place], blocks.scales[place] = coded.norm * _SHAVE, coded.scale
         blocks.errors[place] = coded.error + error
+        if blocks.heads.size:
+            blocks.heads[place] = coded.head * _SHAVE
         blocks.sizes[block, SPREAD] = max(blocks.sizes[block, SPREAD], math.sqrt(coded.norm))
 
     def gap(self, point: np.ndarray, error: float, blocks: Blocks, block: int) -> float:
@@ -113,13 +119,14 @@ class Scaled(NamedTuple):
         for stretch in range(slots.seeds.shape[1]):
             slots.seeds[slot, stretch] = byte_dot.seed(codes[stretch * STRETCH :][:STRETCH])
         norm, margin, radius = coded.norm * _SHAVE, error + coded.error, blocks.sizes[block, SPREAD]
+        terms[HEAD] = coded.head * _SHAVE
         if 4 * radius * radius < norm:
             # A far query's error would swamp the block. But it moves q·x̂ by at most its length
             # times the block's radius, so keep ‖q‖² exact and allow only for that.
             norm = _squared_distance(point, centre) * _SHAVE - 2 * coded.error * radius * (
                 1 + _SUMS
             )
-            margin = error + ROUNDING * math.sqrt(coded.norm)
+            margin, terms[HEAD] = error + ROUNDING * math.sqrt(coded.norm), -math.inf
         terms[NORM], terms[SCALE], terms[GAIN], terms[MARGIN] = norm, -2 * coded.scale, 1, margin
 
     def add(self, sums: Any, rows: Any, query: Any) -> Any:

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from setaccio.compute import vector as v
-from setaccio.compute.byte_dot import STRETCH
+from setaccio.compute.byte_dot import STRETCH, seed
 from setaccio.compute.closure import Closure
 from setaccio.compute.jit import inline, kernel, subroutine
 from setaccio.compute.processor import TILE
@@ -27,6 +27,7 @@ from setaccio.search.kept import Kept, offer
 from setaccio.search.quantised.blocks import (
     GAIN,
     GROUP,
+    HEAD,
     HIGH,
     LOW,
     MARGIN,
@@ -38,7 +39,7 @@ from setaccio.search.quantised.blocks import (
 )
 
 _QUADS = STRETCH // 4
-_PREFETCH_ROWS, _PREFETCH_BYTES = 8, 512
+_PREFETCH_BYTES = 4096  # of rows that are soon to be measured
 
 
 @kernel
@@ -72,12 +73,9 @@ class Batch(NamedTuple):
 
 
 @inline
-def _store_keys(
-    coder: Any, total: Any, blocks: Blocks, place: int, terms: np.ndarray, keys: np.ndarray, at: int
-) -> None:
+def _keys(coder: Any, total: Any, blocks: Blocks, place: int, terms: np.ndarray) -> Any:
     scaled = coder.score(total) * v.load(blocks.scales, place, TILE)
-    norms = v.load(blocks.norms, place, TILE) + terms[NORM]
-    v.store(keys, at, v.multiply_add(scaled, terms[SCALE], norms))
+    return v.multiply_add(scaled, terms[SCALE], v.load(blocks.norms, place, TILE) + terms[NORM])
 
 
 @subroutine
@@ -105,27 +103,56 @@ def _key_group(
             td, te, tf = coder.merge(td, d), coder.merge(te, e), coder.merge(tf, f)
             if STRETCH > PADDING:
                 break  # tells the compiler that no total outlives a stretch
-        _store_keys(coder, ta, blocks, place, terms[0], keys[0], place - start)
-        _store_keys(coder, tb, blocks, place, terms[1], keys[1], place - start)
-        _store_keys(coder, tc, blocks, place, terms[2], keys[2], place - start)
-        _store_keys(coder, td, blocks, place, terms[3], keys[3], place - start)
-        _store_keys(coder, te, blocks, place, terms[4], keys[4], place - start)
-        _store_keys(coder, tf, blocks, place, terms[5], keys[5], place - start)
+        v.store(keys[0], place - start, _keys(coder, ta, blocks, place, terms[0]))
+        v.store(keys[1], place - start, _keys(coder, tb, blocks, place, terms[1]))
+        v.store(keys[2], place - start, _keys(coder, tc, blocks, place, terms[2]))
+        v.store(keys[3], place - start, _keys(coder, td, blocks, place, terms[3]))
+        v.store(keys[4], place - start, _keys(coder, te, blocks, place, terms[4]))
+        v.store(keys[5], place - start, _keys(coder, tf, blocks, place, terms[5]))
+
+
+@inline
+def _total(coder: Any, tile: np.ndarray, quads: np.ndarray, seeds: Any) -> Any:
+    total = v.splat(np.int32(0), TILE)
+    for stretch in range(len(seeds)):
+        sums = v.splat(np.int32(seeds[stretch]), TILE)
+        for quad in range(stretch * _QUADS, min((stretch + 1) * _QUADS, len(tile))):
+            query = v.splat(quads[np.uint64(quad)], TILE)
+            sums = coder.add(sums, v.load(tile, quad * TILE, TILE), query)
+        total = coder.merge(total, sums)
+    return total
 
 
 @subroutine
 def _key_one(
-    coder: Any, blocks: Blocks, start: int, stop: int, slots: Slots, slot: int, keys: np.ndarray
+    coder: Any,
+    blocks: Blocks,
+    start: int,
+    stop: int,
+    slots: Slots,
+    slot: int,
+    reach: float,
+    keys: np.ndarray,
 ) -> None:
+    """Write the keys of one slot, or NaN for a tile that its leading coordinates rule out.
+
+    A lone query waits on memory, so what counts is the bytes that it need not read.
+    """
+    quads, terms = slots.quads[slot], slots.terms[slot]
+    head_seed = (seed(slots.bytes[slot, :PADDING]),)
     for place in range(start, stop, TILE):
-        tile, total = blocks.codes[place // TILE], v.splat(np.int32(0), TILE)
-        for stretch in range(slots.seeds.shape[1]):
-            sums = v.splat(slots.seeds[slot, stretch], TILE)
-            for quad in range(stretch * _QUADS, min((stretch + 1) * _QUADS, len(tile))):
-                query = v.splat(slots.quads[slot, np.uint64(quad)], TILE)
-                sums = coder.add(sums, v.load(tile, quad * TILE, TILE), query)
-            total = coder.merge(total, sums)
-        _store_keys(coder, total, blocks, place, slots.terms[slot], keys, place - start)
+        tile = blocks.codes[place // TILE]
+        if blocks.heads.size:
+            for at in range(0, PADDING // 4 * TILE, 16):
+                v.prefetch(tile, tile.size + at)
+            head = coder.score(_total(coder, tile[: PADDING // 4], quads, head_seed))
+            head *= v.load(blocks.scales, place, TILE) * terms[SCALE]
+            head += v.load(blocks.heads, place, TILE) + terms[HEAD]
+            if not v.bits(head <= coder.bound(reach, v.load(blocks.errors, place, TILE))):
+                v.store(keys, place - start, v.splat(np.float32(np.nan), TILE))
+                continue
+        total = _total(coder, tile, quads, slots.seeds[slot])
+        v.store(keys, place - start, _keys(coder, total, blocks, place, terms))
 
 
 @subroutine
@@ -169,17 +196,24 @@ def _refine(
     measure: Closure,
     kept: Kept,
 ) -> None:
+    """Measure rows whose first few are being fetched already."""
+    ahead = _rows_ahead(memory)
     for i in range(places.size):
-        if i + _PREFETCH_ROWS < places.size:
-            _prefetch(memory[rows[places[i + _PREFETCH_ROWS]]])
+        _prefetch(places[i + ahead : i + ahead + 1], rows, memory)
         row = np.int64(rows[places[i]])
         offer(kept, query, row, measure.distance(query, row))
 
 
 @inline
-def _prefetch(row: np.ndarray) -> None:
-    for at in range(0, min(row.size + 63, _PREFETCH_BYTES), 64):
-        v.prefetch(row, at)
+def _rows_ahead(memory: np.ndarray) -> int:
+    return 1 + _PREFETCH_BYTES // (memory.shape[1] + 64)
+
+
+@inline
+def _prefetch(places: np.ndarray, rows: np.ndarray, memory: np.ndarray) -> None:
+    for place in places:
+        for at in range(0, min(memory.shape[1] + 63, _PREFETCH_BYTES), 64):
+            v.prefetch(memory[rows[place]], at)
 
 
 class Space(NamedTuple):
@@ -208,7 +242,7 @@ def _sift(
 ) -> None:
     """Measure the rows whose keys survive. All are listed first, so that their fetches overlap."""
     rows, errors = space.blocks.rows[start:stop], space.blocks.errors[start:stop]
-    k = kept.rows.shape[1]
+    k, ahead = kept.rows.shape[1], _rows_ahead(space.memory)
     for i in range(count):
         keys, places, slot = batch.keys[i, : stop - start], batch.survivors[i], first + i
         found = _survivors(
@@ -218,14 +252,13 @@ def _sift(
             found = _survivors(space.coder, keys, errors, np.inf, _cut_for(keys, k), places)
             for place in places[:found]:
                 keys[place] = np.nan
-                _prefetch(space.memory[rows[place]])
+            _prefetch(places[: min(found, ahead)], rows, space.memory)
             _refine(places[:found], rows, space.memory, batch.slots.queries[slot], measure, kept)
             found = _survivors(
                 space.coder, keys, errors, _lifted(space, batch.slots, slot, kept), np.inf, places
             )
         places[-1] = found
-        for place in places[: min(found, _PREFETCH_ROWS)]:
-            _prefetch(space.memory[rows[place]])
+        _prefetch(places[: min(found, ahead)], rows, space.memory)
     for i in range(count):
         places, query = batch.survivors[i], batch.slots.queries[first + i]
         if places[-1]:
@@ -255,5 +288,6 @@ def scan(space: Space, batch: Batch, first: int, last: int, measure: Closure, ke
                     _key_group(coder, blocks, start, stop, slots, slot, batch.keys)
                 else:
                     for i in range(group):
-                        _key_one(coder, blocks, start, stop, slots, slot + i, batch.keys[i])
+                        reach = _lifted(space, slots, slot + i, kept)
+                        _key_one(coder, blocks, start, stop, slots, slot + i, reach, batch.keys[i])
                 _sift(space, start, stop, batch, slot, group, measure, kept)
