@@ -1,63 +1,70 @@
 """The labelled data of the Winnow and text benchmarks."""
 
-import csv
-import gzip
-import tarfile
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+import setaccio
 from benchmarks.harness import DATA
 
 
-class Texts(NamedTuple):
-    train: list[str]
-    train_labels: np.ndarray
-    test: list[str]
-    test_labels: np.ndarray
+class Split(NamedTuple):
+    X: Any
+    y: np.ndarray
+    test_X: Any
+    test_y: np.ndarray
 
 
-def _texts(train: list[tuple[str, str]], test: list[tuple[str, str]]) -> Texts:
-    """From (label, text) pairs."""
-    return Texts(
-        *(
-            column
-            for pairs in (train, test)
-            for column in ([text for _, text in pairs], np.array([label for label, _ in pairs]))
-        )
-    )
+def _texts(name: str, label: int | None = 1) -> tuple[np.ndarray, np.ndarray, Any]:
+    data = setaccio.read(DATA / "text" / name, label)
+    texts = np.array([" ".join(filter(None, row)) for row in data.X.rows()], dtype=object)
+    return texts, data.y.astype(str), data.ids
 
 
-def _tabbed(text: str) -> list[tuple[str, str]]:
-    return [line.partition("\t")[::2] for line in text.rstrip("\n").split("\n")]
+def _split(texts: np.ndarray, labels: np.ndarray, train: Any, test: Any) -> Split:
+    return Split(texts[train].tolist(), labels[train], texts[test].tolist(), labels[test])
 
 
 @cache
-def newsgroups() -> Texts:
+def newsgroups() -> Split:
     """20 Newsgroups by date, with the training posts shuffled."""
-    parts: dict[str, list[tuple[str, str]]] = {"train": [], "test": []}
-    with tarfile.open(DATA / "text/20news-bydate.tar.gz") as archive:
-        for member in archive:
-            if member.isfile():
-                part, label, _ = member.name.split("/")[-3:]
-                text = archive.extractfile(member).read().decode("latin-1")
-                parts[part.rpartition("-")[2]].append((label, text))
-    order = np.random.default_rng(0).permutation(len(parts["train"]))
-    return _texts([parts["train"][row] for row in order], parts["test"])
+    texts, labels, paths = _texts("20news-bydate.tar.gz", None)
+    train = np.array(["-train/" in path for path in paths])
+    return _split(texts, labels, np.random.default_rng(0).permutation(train.nonzero()[0]), ~train)
 
 
-def sms() -> Texts:
-    pairs = _tabbed((DATA / "text/SMSSpamCollection").read_text("utf-8"))
-    return _texts(pairs[:4000], pairs[4000:])
+def sms() -> Split:
+    return _split(*_texts("SMSSpamCollection")[:2], slice(4000), slice(4000, None))
 
 
-def r8() -> Texts:
-    files = (DATA / f"text/r8-{part}.txt.gz" for part in ("train", "test"))
-    return _texts(*(_tabbed(gzip.decompress(file.read_bytes()).decode()) for file in files))
+def ag_news() -> Split:
+    return _split(*_texts("ag_news-test.csv.gz")[:2], slice(5000), slice(5000, None))
 
 
-def ag_news() -> Texts:
-    with gzip.open(DATA / "text/ag_news-test.csv.gz", "rt", encoding="utf-8") as file:
-        pairs = [(label, f"{title} {body}") for label, title, body in csv.reader(file)]
-    return _texts(pairs[:5000], pairs[5000:])
+def r8() -> Split:
+    (X, y, _), (test_X, test_y, _) = _texts("r8-train.txt.gz"), _texts("r8-test.txt.gz")
+    return Split(X.tolist(), y, test_X.tolist(), test_y)
+
+
+def vectorized(texts: Split) -> Split:
+    vectorizer = setaccio.TextVectorizer()
+    X = vectorizer.fit_transform(texts.X)
+    return texts._replace(X=X, test_X=vectorizer.transform(texts.test_X))
+
+
+def multilabel(name: str) -> Split:
+    """One of Mulan's sets, with rows of unit length."""
+    from sklearn.preprocessing import normalize
+
+    folder = DATA / "multilabel"
+    train, test = (setaccio.read(*folder.glob(f"{name}-{part}.*")) for part in ("train", "test"))
+    return Split(normalize(train.X), train.y, normalize(test.X), test.y)
+
+
+def gaussian(count: int, width: int, n_classes: int) -> Split:
+    """Dense rows, labelled by a noisy linear rule."""
+    rng = np.random.default_rng(0)
+    X, noise = rng.normal(size=(2 * count, width)), rng.normal(size=(2 * count, n_classes))
+    y = (X @ rng.normal(size=(width, n_classes)) + 0.3 * width**0.5 * noise).argmax(axis=1)
+    return Split(X[:count], y[:count], X[count:], y[count:])

@@ -24,7 +24,7 @@ def balanced(rows, labels, lean=0.0):
         score = bias + sum(w * x for w, x in zip(weights, row, strict=True))
         shortfall = min(max(margin - sign * score, 0), 1.5)
         step = sign * shortfall * min(1, max(0.05, 1.3 / math.sqrt(1 + effort / 50)))
-        effort, bias = effort + shortfall**2, bias + 0.08 * step
+        effort, bias = effort + shortfall**2, bias + 0.1 * step * math.hypot(bias, 0.7)
         length = math.sqrt(sum(x * x for x in row) + 0.1)
         eta, product = step / 1.5 / length, (0.75 / length) ** 2
         for i, x in enumerate(row):

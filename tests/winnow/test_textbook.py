@@ -1,4 +1,7 @@
 import itertools
+import re
+import subprocess
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,6 +11,7 @@ from scipy import sparse
 from setaccio import Winnow1, Winnow2, mistake_bound
 from tests.reference import winnow as reference
 
+WEKA = Path("/usr/share/java/weka.jar")
 LECTURE = [[1, 1, 0, 0], [0, 1, 1, 0], [0, 0, 0, 1]], [1, 0, 1]
 
 
@@ -38,7 +42,7 @@ def test_each_class_follows_the_reference(learner, seed):
     for rows in np.array_split(np.arange(300), 7):
         model.partial_fit(sparse.csr_array(X[rows]) if seed % 2 else X[rows], y[rows])
     settings = {"alpha": float(alpha), "threshold": float(threshold), "weight": int(weight)}
-    for place, label in enumerate(model.classes_[n_classes == 2 :]):
+    for place, label in enumerate(model.classes_[-len(model.coef_) :]):
         weights, mistakes = reference.textbook(
             X, y == label, **settings, eliminate=learner is Winnow1
         )
@@ -52,8 +56,7 @@ def test_a_sum_at_the_threshold_predicts_0_and_the_least_excess_predicts_1():
     model = Winnow2(threshold=2, initial_weight=2).partial_fit([[1, 0]], [0], classes=[0, 1])
     assert (model.mistakes_, model.predict([[1, 0]])[0]) == (0, 0)
     model.partial_fit([[1, 1], [1, 0]] * 100, [0, 1] * 100)
-    model.partial_fit([[1, 1]], [0])
-    assert model.coef_.tolist() == [[2, 2.0**-100]]
+    assert model.coef_.tolist() == [[2, 2.0**-99]]
     assert model.predict([[1, 0], [1, 1]]).tolist() == [0, 1]
 
 
@@ -157,9 +160,29 @@ def test_dicts_need_a_threshold_unless_fit_fixed_the_width():
 
 def test_the_trace_is_the_blackboard():
     model = Winnow1()
-    assert [str(step) for step in model.trace(*LECTURE, feature_names="abcd")] == [
-        "pass 1, example 1: label 1, predicted 0\n  1: sum 2 <= 2, promote; weights a=2 b=2 c=1 d=1",
-        "pass 1, example 2: label 0, predicted 1\n  1: sum 3 > 2, eliminate; weights a=2 b=0 c=0 d=1",
-        "pass 1, example 3: label 1, predicted 0\n  1: sum 1 <= 2, promote; weights a=2 b=0 c=0 d=2",
+    assert "\n".join(map(str, model.trace(*LECTURE, feature_names="abcd"))).splitlines() == [
+        "pass 1, example 1: label 1, predicted 0",
+        "  1: sum 2 <= 2, promote; weights a=2 b=2 c=1 d=1",
+        "pass 1, example 2: label 0, predicted 1",
+        "  1: sum 3 > 2, eliminate; weights a=2 b=0 c=0 d=1",
+        "pass 1, example 3: label 1, predicted 0",
+        "  1: sum 1 <= 2, promote; weights a=2 b=0 c=0 d=2",
     ]
     assert model.n_samples_seen_ == 3
+
+
+@pytest.mark.skipif(not WEKA.exists(), reason="needs Debian's weka")
+@pytest.mark.parametrize("noise", [0, 0.1])
+def test_winnow2_matches_weka_weight_for_weight(noise, tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.random((500, 40)) < 0.3
+    y = (X[:, :6].sum(axis=1) >= 2) ^ (rng.random(500) < noise)
+    header = "".join(f"@attribute a{column} {{0,1}}\n" for column in range(41))
+    file = tmp_path / "bits.arff"
+    np.savetxt(file, np.c_[X, y], "%d", ",", header=f"@relation r\n{header}@data", comments="")
+    options = ["-S", "-1", "-no-cv", "-t", file]
+    command = ["java", "-cp", WEKA, "weka.classifiers.functions.Winnow", *options]
+    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    model = Winnow2(threshold=40, initial_weight=2).partial_fit(X, y)
+    assert model.coef_[0].tolist() == [float(w) for w in re.findall(r"(?m)^w\d+ (\S+)", output)]
+    assert f"mistake count: {model.mistakes_}\n" in output

@@ -5,7 +5,6 @@ a Newton step on the log loss, with old rows slowly forgotten.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -21,18 +20,19 @@ from setaccio.winnow.arrays import (
     Model,
     Targets,
 )
+from setaccio.winnow.rules import Rule
 
 _MEMORY = 0.999
 _PRIOR = 4.0
 _LIMIT = 3.0  # on the logarithm of the sharpening
 
 
-def gain(rule: Any, totals: np.ndarray) -> float:
+def gain(rule: Rule, totals: np.ndarray) -> float:
     """The log odds that one unit of score is worth."""
     return rule.slope * math.exp(totals[SHARPNESS])
 
 
-def log_odds(rule: Any, totals: np.ndarray, scores: np.ndarray) -> np.ndarray:
+def log_odds(rule: Rule, totals: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return gain(rule, totals) * scores + totals[OFFSET]
 
 

@@ -8,9 +8,8 @@ from scipy.special import logit
 
 from setaccio.winnow import loop, named
 from setaccio.winnow.answers import Predictor
-from setaccio.winnow.arrays import BIAS, COMMON, LANES, Batch, Rows, take
+from setaccio.winnow.arrays import COMMON, LANES, Batch, Rows, take
 from setaccio.winnow.calibration import gain
-from setaccio.winnow.rules import BIAS_SHARE
 from setaccio.winnow.scaling import prepare
 
 _LEAD = 0.05  # of the margin: enough that the next ordinary update seldom undoes a correction
@@ -92,6 +91,4 @@ def _mend(model: Predictor, row: Rows, targets: Any, truth: np.ndarray, least: n
         size = 1.0 if model._binary else min(0.5, (goal - lead) / reach / 2 + 1e-3)
         steps.ravel()[arrays.lanes], previous = size * direction, (lead, size)
         loop.nudge(rule, arrays, batch, steps)
-        if not model._binary:
-            arrays.tallies[:, BIAS] += steps * BIAS_SHARE
     return False

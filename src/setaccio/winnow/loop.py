@@ -1,19 +1,18 @@
 """The training loop and the scoring loop, for any rule."""
 
-from typing import Any
-
 import numpy as np
 
 from setaccio.compute import vector as v
 from setaccio.compute.jit import kernel
 from setaccio.winnow.arrays import LANES, MISTAKES, Batch, Model, Rows, Targets
+from setaccio.winnow.rules import Rule
 
 _SIGNS = 2 * np.eye(LANES)
 
 
 @kernel
 def learn(
-    rule: Any, model: Model, batch: Batch, targets: Targets, count: int, rate: float, block: int
+    rule: Rule, model: Model, batch: Batch, targets: Targets, count: int, rate: float, block: int
 ) -> None:
     """Teach one block of classes the first `count` rows of `batch`, in order.
 
@@ -38,7 +37,7 @@ def learn(
 
 
 @kernel
-def score(rule: Any, model: Model, rows: Rows, scores: np.ndarray) -> None:
+def score(rule: Rule, model: Model, rows: Rows, scores: np.ndarray) -> None:
     """Write `scores`, [row, lane], for rows whose values are already scaled."""
     for block in range(len(model.weights)):
         for row in range(len(rows.first)):
@@ -47,7 +46,7 @@ def score(rule: Any, model: Model, rows: Rows, scores: np.ndarray) -> None:
 
 
 @kernel
-def nudge(rule: Any, model: Model, batch: Batch, steps: np.ndarray) -> None:
+def nudge(rule: Rule, model: Model, batch: Batch, steps: np.ndarray) -> None:
     """Update the weights of the first row of `batch` by the given step for each lane."""
     columns, values = batch.columns[: batch.starts[1]], batch.values[: batch.starts[1]]
     for block in range(len(model.weights)):

@@ -1,7 +1,6 @@
 """Run the kernels over any number of rows, in chunks and threads."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from setaccio.winnow import loop
 from setaccio.winnow.arrays import COMMON, LANES, OBSERVED, Batch, Model, Rows, Targets, take
 from setaccio.winnow.calibration import calibrate
 from setaccio.winnow.matrices import make_rows
-from setaccio.winnow.rules import GRID
+from setaccio.winnow.rules import GRID, Rule
 from setaccio.winnow.scaling import prepare
 from setaccio.winnow.table import Table
 
@@ -23,7 +22,7 @@ def _threads(model: Model, n_values: int, n_jobs: int | None) -> int:
 
 
 def learn_rows(
-    rule: Any,
+    rule: Rule,
     model: Model,
     rows: Rows,
     targets: Targets,
@@ -50,7 +49,7 @@ def learn_rows(
 
 
 def score_rows(
-    rule: Any, table: Table, rows: Rows, lanes: np.ndarray, n_jobs: int | None
+    rule: Rule, table: Table, rows: Rows, lanes: np.ndarray, n_jobs: int | None
 ) -> np.ndarray:
     """The scores of consecutive `rows` for the classes in `lanes`."""
     model, n_rows, n_values = table.model, len(rows.first), rows.last[-1] - rows.first[0]

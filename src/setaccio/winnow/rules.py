@@ -19,9 +19,7 @@ GRID = 1.5 * 2.0**20
 _LEAST = np.finfo(np.float64).tiny
 _MOST = 1e12  # caps w², so that past a million a weight grows only by addition
 
-BIAS_SHARE = 0.08
-"""How much of each step the bias takes."""
-
+_BIAS_PAIR, _BIAS_RATE = 0.7, 0.1  # the bias is a pair of weights too
 _PAIR = 1.5  # u + v where w = 0, in a row of unit length; and the longest step, so that |ηx| < 1
 _FIRST_SHARE, _LEAST_SHARE = 1.3, 0.05
 _PATIENCE = 50.0  # the effort, in squared shortfalls, after which steps begin to shrink
@@ -126,7 +124,7 @@ class Balanced(NamedTuple):
         return weighted_sum(model.weights[block], columns, values) + bias + GRID - GRID
 
     def steps(self, model: Model, block: int, score: Vector, truth: Vector, rate: float) -> Vector:
-        """How far to move each score: a share of the way to its margin. Also moves the bias.
+        """How far to move each score: a share of the way to its margin.
 
         The share shrinks with the effort that the class has taken, so noise averages out while a
         rare class still learns quickly. It has a floor, so that learning never stops.
@@ -139,7 +137,6 @@ class Balanced(NamedTuple):
         share = v.maximum(_FIRST_SHARE / v.sqrt(1.0 + effort / _PATIENCE), _LEAST_SHARE)
         steps = truth * shortfall * v.minimum(share * rate, 1.0)
         v.store(tallies, EFFORT * LANES, effort + shortfall * shortfall)
-        v.store(tallies, BIAS * LANES, v.load(tallies, BIAS * LANES, LANES) + steps * BIAS_SHARE)
         return steps
 
     def update(
@@ -164,3 +161,9 @@ class Balanced(NamedTuple):
             weight = v.load(weights, offset, LANES)
             u_plus_v = v.sqrt(v.minimum(weight * weight, _MOST) + product)
             v.store(weights, offset, weight + eta * values[place] * u_plus_v)
+        bias = v.load(model.tallies[block], BIAS * LANES, LANES)
+        u_plus_v = v.sqrt(v.minimum(bias * bias, _MOST) + _BIAS_PAIR**2)
+        v.store(model.tallies[block], BIAS * LANES, bias + steps * _BIAS_RATE * u_plus_v)
+
+
+Rule = Textbook | Balanced

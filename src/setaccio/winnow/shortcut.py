@@ -21,6 +21,7 @@ from setaccio.winnow.arrays import (
 from setaccio.winnow.calibration import calibrate
 from setaccio.winnow.loop import learn
 from setaccio.winnow.matrices import LARGEST
+from setaccio.winnow.rules import Rule
 from setaccio.winnow.scaling import factor, prepare
 
 UNREADABLE, NEW_FEATURES = -1, -2
@@ -43,7 +44,7 @@ class Shortcut:
     """
 
     def __init__(
-        self, rule: Any, model: Model, names: dict[Any, int], classes: np.ndarray, binary: bool
+        self, rule: Rule, model: Model, names: dict[Any, int], classes: np.ndarray, binary: bool
     ) -> None:
         self.rule, self.labels, self.names = rule, classes.tolist(), names
         self.lanes = dict(zip(self.labels, model.lanes.tolist(), strict=True))
@@ -81,7 +82,7 @@ def _read(model: Model, scratch: _Scratch, names: int, example: int) -> tuple[in
 
 @locking_kernel
 def _learn_one(
-    rule: Any,
+    rule: Rule,
     model: Model,
     scratch: _Scratch,
     names: int,
@@ -104,7 +105,7 @@ def _learn_one(
 
 @locking_kernel
 def _answer_one(
-    rule: Any,
+    rule: Rule,
     model: Model,
     scratch: _Scratch,
     names: int,
