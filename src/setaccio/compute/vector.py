@@ -147,6 +147,17 @@ def reinterpret(_: Any, vector: Any, dtype: Any) -> Any:
 
 
 @intrinsic
+def slide(_: Any, vector: Any) -> Any:
+    """Each lane moved to the next higher one, and 0 in the first."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = [vector.lanes, *range(vector.lanes - 1)]
+        return shuffle(builder, values[0], values[0].type(None), lanes)
+
+    return vector(vector), emit
+
+
+@intrinsic
 def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
     """`chosen` where `mask` is set, and `other` elsewhere. One of them may be a scalar."""
     kind = common_type(chosen, other)

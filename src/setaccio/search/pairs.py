@@ -60,6 +60,16 @@ class SparsePair(NamedTuple):
         state = tally.start(v.splat(0.0, 1))
         i = j = 0
         column = -1
+        while i < self.a.size and j < self.b.size and not self.offset.size:  # without a branch
+            next_a, next_b = self.a_columns[i], self.b_columns[j]
+            a, b = (
+                np.float64(self.a[i]) * (next_a <= next_b),
+                np.float64(self.b[j]) * (next_b <= next_a),
+            )
+            w = self.weights[min(next_a, next_b)] if self.weights.size else 1.0
+            state = tally.add(state, v.splat(a, 1), v.splat(b, 1), v.splat(w, 1))
+            i += next_a <= next_b
+            j += next_b <= next_a
         while i < self.a.size or j < self.b.size or column + 1 < self.offset.size:
             next_a = self.a_columns[i] if i < self.a.size else 1 << 62
             next_b = self.b_columns[j] if j < self.b.size else 1 << 62

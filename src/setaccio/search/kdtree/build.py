@@ -10,7 +10,7 @@ import numpy as np
 
 from setaccio.compute import vector as v
 from setaccio.compute.jit import inline, kernel
-from setaccio.compute.matrix import aligned_copy
+from setaccio.compute.matrix import aligned, aligned_copy
 from setaccio.compute.threads import run
 
 LEAF = 32
@@ -19,7 +19,7 @@ STEPS = 127
 """A byte counts a coordinate from its box's centre in units of ``half / STEPS``."""
 
 _ROOMY = 1 + 2.0**-20  # a box is wider by this, to cover the rounding of gaps from it
-_CACHED_POINTS = 1 << 14
+_CACHED_POINTS = 1 << 16
 _SAMPLE = 16
 _LANES = 16
 
@@ -36,6 +36,7 @@ class Tree(NamedTuple):
     firsts: np.ndarray  # (levels,): the first node of each level, from the leaves' parents up
     counts: np.ndarray  # (levels,): how many children the level's nodes have in all
     codes: np.ndarray  # (leaves, axes, LEAF)
+    rows: np.ndarray  # (points,): the row at each place in the leaves
 
 
 @inline
@@ -117,16 +118,13 @@ def _nodes(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return nodes, np.stack([centre, half], axis=2, dtype=np.float32)
 
 
-def build(points: np.ndarray, threads: int) -> tuple[Tree, Splits, np.ndarray]:
-    """The tree of fewer than 2³² float32 `points`, and the point at each place in its leaves."""
+def build(points: np.ndarray, members: np.ndarray, threads: int) -> tuple[Tree, Splits]:
+    """The tree of the float32 `points` of `members`, which are below 2³¹."""
     count, width = points.shape
     leaves = -(-count // LEAF)
-    keys = np.arange(count)
+    keys, rows = np.arange(count), np.empty(count, np.int32)
     splits = Splits(np.zeros(leaves, np.int32), np.zeros(leaves, np.float32))
-    boxes, codes = (
-        np.empty((leaves, width, 2), np.float32),
-        np.empty((leaves, width, LEAF), np.int8),
-    )
+    boxes, codes = np.empty((leaves, width, 2), np.float32), aligned((leaves, width, LEAF), np.int8)
 
     def runs(size: int) -> list[slice]:
         return [slice(start, start + size) for start in range(0, count, size)]
@@ -137,14 +135,17 @@ def build(points: np.ndarray, threads: int) -> tuple[Tree, Splits, np.ndarray]:
         size //= 2
 
     def finish(span: slice) -> None:
-        for level in range((size // LEAF).bit_length() - 1):
-            _halve(points, keys, span, size >> level, splits)
+        """Work on a copy of these points, which stays in cache."""
+        numbers = keys[span] & 0xFFFFFFFF
+        near, ranks = points.take(numbers, axis=0), np.arange(len(numbers))
         own = slice(span.start // LEAF, span.stop // LEAF)
-        _fill_leaves(
-            points, keys[span], np.empty((width, LEAF), np.float32), boxes[own], codes[own]
-        )
+        branches = Splits(splits.axes[own], splits.values[own])
+        for level in range((size // LEAF).bit_length() - 1):
+            _halve(near, ranks, slice(0, size), size >> level, branches)
+        _fill_leaves(near, ranks, np.empty((width, LEAF), np.float32), boxes[own], codes[own])
+        rows[span] = members[numbers[ranks & 0xFFFFFFFF]]
 
-    run(finish, runs(4 * size), threads)
+    run(finish, runs(size), threads)
 
     levels, counts = [], []
     while not levels or len(boxes) > 1:
@@ -152,16 +153,25 @@ def build(points: np.ndarray, threads: int) -> tuple[Tree, Splits, np.ndarray]:
         nodes, boxes = _nodes(boxes)
         levels.append(nodes)
     firsts = np.cumsum([0, *map(len, levels[:-1])])
-    tree = Tree(aligned_copy(np.concatenate(levels)), firsts, np.array(counts), codes)
-    return tree, splits, keys & 0xFFFFFFFF
+    return Tree(aligned_copy(np.concatenate(levels)), firsts, np.array(counts), codes, rows), splits
 
 
 @kernel
-def locate(splits: Splits, points: np.ndarray, top: int, leaves: np.ndarray) -> None:
-    """Write the leaf in which each point falls. `leaves` starts as zeros; `top` is the first step."""
+def locate(splits: Splits, points: np.ndarray, step: int, leaves: np.ndarray) -> None:
+    """Add to `leaves` the leaf in which each point falls. The root parts leaf `step`."""
     last = splits.axes.size - 1
-    while top:
+    while step:
         for at in range(len(points)):
-            branch = min(leaves[at] + top, last)
-            leaves[at] += top * (points[at, splits.axes[branch]] >= splits.values[branch])
-        top >>= 1
+            branch = np.uint64(min(leaves[at] + step, last))
+            leaves[at] += step * (
+                points[at, np.uint64(splits.axes[branch])] >= splits.values[branch]
+            )
+        step >>= 1
+
+
+@kernel
+def crop(padded: np.ndarray, points: np.ndarray) -> None:
+    """``points[:] = padded[:, : points.shape[1]]``, which NumPy does slowly for short rows."""
+    for at in range(len(points)):
+        for axis in range(points.shape[1]):
+            points[at, axis] = padded[at, axis]

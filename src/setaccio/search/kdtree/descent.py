@@ -104,7 +104,7 @@ class _Minkowski(NamedTuple):
 
 
 def norm(p: float, width: int) -> tuple[Any, float, float]:
-    """What bounds distances in a kernel, the power of them that it gives, and its relative error."""
+    """What bounds distances in a kernel, the power of them that it gives, and its error."""
     rounding = 2.0**-20 * (width + 8)
     if p == 2:
         return _SquaredEuclidean(width), 2.0, rounding
@@ -120,7 +120,6 @@ class Path(NamedTuple):
 
     nodes: np.ndarray
     bounds: np.ndarray  # (levels, FAN): of the node's children; infinite once visited
-    lanes: np.ndarray  # (LEAF,)
 
 
 @inline
@@ -145,7 +144,7 @@ def _descend(tree: Tree, norm: Any, query: _Query, number: int, path: Path, out:
             if level:
                 break
             points = _Points(query, tree.boxes[node], lane, tree.codes[child])
-            out.take(number, norm.of(points), child * LEAF, path.lanes)
+            out.take(number, norm.of(points), tree.rows[child * LEAF :])
         v.store(path.bounds, level * FAN, bounds)
         level, node = level - 1, child
 

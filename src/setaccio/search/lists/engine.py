@@ -13,15 +13,15 @@ from setaccio.search.direct import pair_cost
 from setaccio.search.engine import Cost, Job, even_batches, narrow
 from setaccio.search.kept import Kept
 from setaccio.search.lists.postings import FREQUENT, STRIPE, Chunk, Vocabulary, invert
-from setaccio.search.lists.scan import TILE, Layout, Queries, Scratch, search
+from setaccio.search.lists.scan import TILE, Layout, Queries, Reached, Scratch, search
 from setaccio.search.lists.terms import form
 from setaccio.search.metric import Metric, Rows
 from setaccio.search.shortlist import shortlist
 from setaccio.search.survey import Survey, nonzeros, values_per_row
 
 _CHUNK_VALUES = 1 << 17
-_CACHED_GAINS = 1 << 17
-_GROUP = 16
+_CACHED_GAINS = 1 << 19
+_GROUP = 32
 
 
 class Lists:
@@ -65,11 +65,12 @@ class Lists:
         places[order] = np.arange(len(order))
         spare = _bytes(rows) - 12 * len(members)
         self._postings = invert(chunks, [places[span] for span in steps], terms.terms, spare)
-        self._members = narrow(members[order])
         by_place = aligned_zeros((len(traits[0]), len(self._postings.dense) * STRIPE), np.float32)
         by_place[:, : len(order)] = np.concatenate(traits, axis=1)[:, order]
         kind = self._form.ordered, self._form.similarity, self._form.ratio
-        self._layout = Layout(by_place, int(np.count_nonzero(size == 0)), *kind)
+        self._layout = Layout(
+            narrow(members[order]), by_place, int(np.count_nonzero(size == 0)), *kind
+        )
         self._idle: deque[Scratch] = deque()
 
     def batches(self, queries: Rows, k: int, threads: int) -> list[np.ndarray]:
@@ -84,7 +85,7 @@ class Lists:
         batch = Queries(
             starts, starts[1:].copy(), self._vocabulary(part.indices), *numbers, terms.sizes == 0
         )
-        listed = shortlist(kept, measure, self._rows, self._members, self._form.gauge, 1.0001)
+        listed = shortlist(kept, measure, self._rows, self._form.gauge, 1.0001)
         scratch = self._borrow_scratch()
         for span in paced(len(errors)):
             search(self._form.rule, self._postings, self._layout, batch, span, scratch, listed)
@@ -97,8 +98,10 @@ class Lists:
         except IndexError:
             places = self._layout.traits.shape[1]
             group = min(1 + _CACHED_GAINS // places, _GROUP) if self._postings.dense.size else 1
-            tiles = np.zeros(places // TILE, np.bool_), np.empty(places // TILE + 1, np.int32)
-            return Scratch(aligned_zeros((group, places), np.float32), *tiles, np.empty(TILE, np.float32))
+            room = places // 8 + 4 * TILE
+            numbers, values = np.empty((2, room), np.int32), np.empty((2, room), np.float32)
+            reached = Reached(*numbers, values[0], values[1:])
+            return Scratch(aligned_zeros((group, places), np.float32), reached)
 
 
 def _single(values: np.ndarray) -> np.ndarray:

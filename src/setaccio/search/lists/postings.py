@@ -11,7 +11,7 @@ from setaccio.search.engine import narrow
 
 STRIPE = 128
 """Dense columns are cut into stripes of so many places."""
-FREQUENT = 1 / 24
+FREQUENT = 1 / 8
 """A column that fills this share of the rows is read as fast dense as from a list."""
 
 

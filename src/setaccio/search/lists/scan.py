@@ -14,11 +14,13 @@ TILE = 16
 """Rows are bounded so many at a time."""
 
 _UNDERFLOW = np.float32(1e-25)
+_MARK = np.float32(-np.inf)  # no gain is: values are clamped
 
 
 class Layout(NamedTuple):
     """What is known of the rows, by place."""
 
+    rows: np.ndarray
     traits: np.ndarray  # (traits, padded places)
     empties: int  # for a similarity, so many rows at the start are empty
     ordered: bool  # these three are as in `Form`
@@ -38,13 +40,18 @@ class Queries(NamedTuple):
     empty: np.ndarray
 
 
-class Scratch(NamedTuple):
-    """The first two are all zeros between calls."""
+class Reached(NamedTuple):
+    """Room for the rows that a query with short lists reaches."""
 
-    gains: np.ndarray  # (group, padded places)
-    marked: np.ndarray  # (tiles,): a list has reached this tile
-    tiles: np.ndarray  # (tiles,): those that are marked
-    lanes: np.ndarray
+    places: np.ndarray
+    rows: np.ndarray
+    gains: np.ndarray
+    traits: np.ndarray  # (1, room)
+
+
+class Scratch(NamedTuple):
+    gains: np.ndarray  # (group, padded places): all zeros between calls
+    reached: Reached
 
 
 @inline
@@ -94,44 +101,89 @@ def _add_lists(rule: Any, postings: Postings, queries: Queries, query: int, gain
 
 
 @inline
-def _mark(postings: Postings, queries: Queries, query: int, scratch: Scratch) -> int:
-    """List the tiles that the query's lists reach. Returns how many."""
+def _gather(
+    postings: Postings, layout: Layout, queries: Queries, query: int, gains: Any, out: Reached
+) -> int:
+    """Copy out each row that the query's lists reach, and mark its gain. Returns how many."""
     count = 0
     for at in range(queries.middles[query], queries.starts[query + 1]):
         for i in range(postings.starts[queries.terms[at]], postings.starts[queries.terms[at] + 1]):
-            tile = scratch.tiles[count] = postings.places[i] // TILE
-            count += not scratch.marked[tile]
-            scratch.marked[tile] = True
+            place = out.places[count] = postings.places[i]
+            out.gains[count], gains[place] = gains[place], _MARK
+            count += out.gains[count] != _MARK
+    for at in range(count):
+        out.rows[at] = layout.rows[out.places[at]]
+        out.traits[0, at] = layout.traits[0, out.places[at]]
     return count
 
 
 @inline
-def _bounds(layout: Layout, queries: Queries, query: int, gains: np.ndarray, tile: int) -> Any:
+def _bounds(queries: Queries, query: int, gains: Any, traits: Any, at: int, ratio: bool) -> Any:
+    """Infinite for marked rows."""
     sizes, shrink = v.splat(queries.bases[query], TILE), np.float32(1) - queries.errors[query]
-    for trait in range(len(layout.traits)):
-        traits = v.load(layout.traits[trait], tile * TILE, TILE)
-        sizes = v.multiply_add(traits, queries.factors[trait, query], sizes)
-    bounds = v.maximum(sizes * shrink - v.load(gains, tile * TILE, TILE) - _UNDERFLOW, 0.0)
-    if layout.ratio:
+    for trait in range(len(traits)):
+        sizes += v.load(traits[trait], at, TILE) * queries.factors[trait, query]
+    gain = v.load(gains, at, TILE)
+    bounds = v.maximum(sizes * shrink - gain - _UNDERFLOW, 0.0)
+    if ratio:
         bounds = (bounds + bounds) / (bounds + sizes + _UNDERFLOW)
-    return v.minimum(bounds * shrink, FARTHEST)
+    return v.where(gain == _MARK, np.inf, v.minimum(bounds * shrink, FARTHEST))
 
 
 @subroutine
 def _offer_strangers(
-    marked: np.ndarray, members: np.ndarray, empties: int, empty: bool, query: int, kept: Kept
+    gains: np.ndarray, layout: Layout, empty: bool, query: int, kept: Kept
 ) -> None:
-    """Offer the rows of unmarked tiles: at 1, or at 0 if they and the query are `empty`."""
-    for place in range(members.size):
-        if not marked[place // TILE]:
-            distance, row = 0.0 if empty and place < empties else 1.0, members[place]
-            if distance > kept.limits[query]:
-                return
-            # Past the empty rows, numbers ascend: once a row loses a tie, so do all after it.
-            only_k = kept.rows.size and not kept.ties and place >= empties
-            if only_k and kept.limits[query] == 1 and row > kept.rows[query, 0]:
-                return
+    """Offer the unmarked rows: at 1, or at 0 if both they and the query are `empty`."""
+    for place in range(layout.rows.size):
+        distance, row = 0.0 if empty and place < layout.empties else 1.0, layout.rows[place]
+        if distance > kept.limits[query]:
+            return
+        # Past the empty rows, numbers ascend: once a row loses a tie, so do all after it.
+        only_k = kept.rows.size and not kept.ties and place >= layout.empties
+        if only_k and kept.limits[query] == 1 and row > kept.rows[query, 0]:
+            return
+        if gains[place] != _MARK:
             offer(kept, query, np.int64(row), distance)
+
+
+@inline
+def _answer(
+    postings: Postings,
+    layout: Layout,
+    queries: Queries,
+    query: int,
+    read: int,
+    gains: np.ndarray,
+    reached: Reached,
+    shortlist: Shortlist,
+) -> None:
+    """Bound and offer the rows from their `gains`, and set those back to 0.
+
+    If few postings were `read`, their rows go first. The rest then have no gain, so they are in
+    order of distance.
+    """
+    few = layout.ordered and queries.starts[query] == queries.middles[query]
+    few &= read + TILE < reached.rows.size
+    count = _gather(postings, layout, queries, query, gains, reached) if few else 0
+    shortlist.begin(query, 4 * queries.errors[query] * queries.bases[query])
+    while True:
+        for rest in range(2 - (few and layout.similarity)):
+            rows = layout.rows if rest else reached.rows[:count]
+            own, traits = (gains, layout.traits) if rest else (reached.gains, reached.traits)
+            for at in range(0, rows.size, TILE):
+                bounds = _bounds(queries, query, own, traits, at, layout.ratio)
+                if few and rest and shortlist.reach() < v.smallest(bounds) < np.inf:
+                    break
+                shortlist.take(query, bounds, rows[at:])
+        if shortlist.settle(query):
+            break
+    if few and layout.similarity:
+        _offer_strangers(gains, layout, queries.empty[query], query, shortlist.kept)
+    for at in range(count):
+        gains[reached.places[at]] = 0
+    for at in range(0 if few else gains.size):
+        gains[at] = 0
 
 
 @kernel
@@ -145,7 +197,6 @@ def search(
     shortlist: Shortlist,
 ) -> None:
     """Search for the queries in `span`, whose terms are reordered."""
-    tiles = -(-shortlist.members.size // TILE)
     for first in range(span.start, span.stop, len(scratch.gains)):
         group = slice(first, min(first + len(scratch.gains), span.stop))
         for query in range(group.start, group.stop):
@@ -155,30 +206,4 @@ def search(
         for query in range(group.start, group.stop):
             gains = scratch.gains[query - first]
             read = _add_lists(rule, postings, queries, query, gains)
-            few = layout.ordered and queries.starts[query] == queries.middles[query]
-            few &= read < max(tiles // 2, shortlist.kept.rows.shape[1])
-            marked = _mark(postings, queries, query, scratch) if few else 0
-
-            shortlist.begin(query, 4 * queries.errors[query] * queries.bases[query])
-            while True:
-                for step in range(marked + tiles * (not (few and layout.similarity))):
-                    tile = scratch.tiles[step] if step < marked else step - marked
-                    bounds = _bounds(layout, queries, query, gains, tile)
-                    if few and step >= marked:
-                        if scratch.marked[tile]:
-                            continue
-                        if v.bits(bounds > shortlist.reach()) & 1:
-                            break
-                    shortlist.take(query, bounds, tile * TILE, scratch.lanes)
-                if shortlist.settle(query):
-                    break
-            if few and layout.similarity:
-                members, empty = shortlist.members, queries.empty[query]
-                _offer_strangers(
-                    scratch.marked, members, layout.empties, empty, query, shortlist.kept
-                )
-
-            for step in range(marked if few else tiles):
-                tile = scratch.tiles[step] if few else step
-                scratch.marked[tile] = False
-                v.store(gains, tile * TILE, v.splat(np.float32(0), TILE))
+            _answer(postings, layout, queries, query, read, gains, scratch.reached, shortlist)
