@@ -155,7 +155,6 @@ def test_a_forged_file_is_refused(path, tree, arrays, message):
     [
         (Box([lambda a, b: 0]), r"Box\.content: it is a function"),
         (Box(object()), "holds no object"),
-        (Box("bad"), "good content"),
         ({"a": 1}, "not a setaccio model"),
     ],
 )

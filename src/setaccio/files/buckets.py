@@ -9,7 +9,7 @@ import pickle
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -83,7 +83,8 @@ class TextPieces:
             "utf-3",
         ):
             return None
-        cuts, start, line = [], 0, text.after + 1
+        cuts: list[Any] = []
+        start, line = 0, text.after + 1
         with text.source.unpack().open("rb") as file:
             for _ in range(text.after):
                 start += len(file.readline())

@@ -55,7 +55,7 @@ def save(model: Any, path: StrPath) -> None:
     header = _HEADER.pack(MAGIC, FORMAT, len(text), sum(map(len, arrays)))
     checksum = xxh3_128()
     with locked(path), replacing(path, "draft") as file:
-        for part in (header, text, *(array.data for array in arrays)):
+        for part in (memoryview(header), memoryview(text), *(array.data for array in arrays)):
             for start in range(0, len(part), _PIECE):
                 checksum.update(part[start : start + _PIECE])
                 file.write(part[start : start + _PIECE])

@@ -194,7 +194,8 @@ class Reader:
         """
 
         def buckets() -> Iterator[Block]:
-            for bucket, self._progress in draw(self._pieces, seed):
+            for bucket, progress in draw(self._pieces, seed):
+                self._progress = progress
                 yield bucket
 
         return self._datasets(buckets())

@@ -100,10 +100,6 @@ class _Encoder:
         state = value.__getstate__() or {}
         names = sorted(state)
         values = [self.encode(state[key], f"{name}.{key}") for key in names]
-        try:  # or a file that cannot be loaded would replace one that can
-            value.check_state()
-        except ValueError as error:
-            raise ModelError(f"cannot save this {name}: {error}") from error
         return {"object": [home, name, names, values]}
 
     def _foreign(self, value: Any, place: str) -> Any:

@@ -83,7 +83,9 @@ def check_extent(archive: zipfile.ZipFile) -> None:
             far = xml.str.extract_all(
                 r"""r\s*=\s*["'](?i:[a-z]{2,}\d+|[a-z]\d{5,})["']"""
             ).explode()
-            height = far.str.extract(r"(\d+)").cast(pl.Float64).max() or 0
+            height = (
+                far.str.extract(r"(\d+)").cast(pl.Float64).drop_nulls().to_numpy().max(initial=0)
+            )
             letters = far.str.extract(r"""["']([A-Za-z]+)""").drop_nulls().unique()
             width = max((_column_number(name) for name in letters), default=0)
             if max(26, width) * height > _SPARE_CELLS + member.file_size:

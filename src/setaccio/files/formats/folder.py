@@ -59,6 +59,8 @@ def open_texts(
         paths = labelled
     names = ["id", "label", "text"] if labelled else ["id", "text"]
 
+    done = 0
+
     def blocks(_: list[str]) -> Iterator[Block]:
         nonlocal done
         texts, size = [], 0
@@ -73,7 +75,6 @@ def open_texts(
                 yield Block(cells.with_columns(label=label)[names], np.arange(start, done) + 1)
                 texts, size = [], 0
 
-    done = 0
     declared = {name: Column(name, "string") for name in ("label", "text")}
     return Contents(
         names,

@@ -51,8 +51,8 @@ def find_heading(rows: list[Row], request: Request) -> Heading:
     below = [row for row in rows[titles + 1 :] if len(row) == width]
     if len(header) == width - 1:  # R leaves out the name of its row names
         header = ["", *header] if used[-1] else [*header, ""]
-    headed = _is_header(header, below, request) if request.header is None else request.header
-    if not (headed := headed and len(header) == width):
+    headed = len(header) == width and request.header is not False
+    if not (headed := headed and (request.header or _is_header(header, below, request))):
         header = [""] * width
         # Without a header to end them, only lines of a single cell are surely titles.
         titles = next(n for n, row in enumerate(rows) if n == titles or len(row) > 1)
