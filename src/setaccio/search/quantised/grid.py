@@ -1,8 +1,8 @@
 """Codes for the other norms and for Hamming: rows and queries on one grid of 256 steps a block.
 
 A point outside the grid is clamped to it, which moves no two points apart. Keys and errors count
-steps. A step is at least 2⁻¹² of any coordinate on the grid, so float32 rounding moves a coordinate
-by under `_DRIFT` steps.
+steps. A step is at least 2⁻¹³ of each coordinate of the corner, so float32 rounding moves a
+coordinate on the grid by under `_DRIFT` steps.
 """
 
 import math
@@ -60,14 +60,14 @@ def _lay_grid(points: np.ndarray, frame: np.ndarray, peaks: np.ndarray) -> float
         corner = min(frame[CENTRE, column] - span / 2, frame[HIGH, column] - span)
         frame[CENTRE, column] = corner = max(corner, frame[LOW, column])
         size = max(size, abs(corner))
-    return max(span / 255, size * 2.0**-11, TINY)
+    return max(span / 255, size * 2.0**-13, TINY)
 
 
 @subroutine
 def _snap(
     point: np.ndarray, frame: np.ndarray, step: float, out: np.ndarray
 ) -> tuple[float, float]:
-    """Code the nearest point of the block's box. Returns the sums of its codes and of its errors."""
+    """Code the nearest point of the block's box. Returns the sums of its codes and errors."""
     inverse = np.float32(1 / step)
     codes = errors = v.splat(np.float32(0), LANES)
     for at in range(0, point.size, LANES):

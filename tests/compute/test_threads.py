@@ -1,0 +1,50 @@
+import itertools
+import threading
+
+import joblib
+import pytest
+
+from setaccio.compute import threads
+from setaccio.compute.threads import checkpoint, run, spans, thread_count
+
+
+@pytest.fixture
+def eight_cores(monkeypatch):
+    monkeypatch.setattr(threads, "_cores", lambda: 8)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+
+
+def test_thread_count_heeds_every_limit(eight_cores, monkeypatch):
+    assert [thread_count(n) for n in (None, -1, -2, -20, 3, 20)] == [8, 8, 7, 1, 3, 8]
+    with joblib.parallel_config(n_jobs=2):
+        assert [thread_count(), thread_count(5)] == [2, 5]
+    monkeypatch.setenv("OMP_NUM_THREADS", "4,2")
+    assert [thread_count(), thread_count(6), thread_count(2)] == [4, 4, 2]
+    with pytest.raises(ValueError, match="n_jobs=0"):
+        thread_count(0)
+
+
+def test_spans_cover_the_range_once():
+    for count, size in itertools.product(range(12), range(1, 6)):
+        parts = [list(range(count)[span]) for span in spans(count, size)]
+        assert list(itertools.chain(*parts)) == list(range(count))
+        assert all(0 < len(part) <= size for part in parts)
+
+
+def test_results_keep_the_order_of_tasks():
+    assert run(lambda task: task * task, range(100), 3) == [task * task for task in range(100)]
+
+
+def test_ctrl_c_ends_a_long_task_on_another_thread():
+    started, before = threading.Barrier(2), threading.active_count()
+
+    def work(task):
+        started.wait()
+        if threading.current_thread() is threading.main_thread():
+            raise KeyboardInterrupt
+        while True:
+            checkpoint()
+
+    with pytest.raises(KeyboardInterrupt):
+        run(work, range(9), 2)
+    assert threading.active_count() == before
