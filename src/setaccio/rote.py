@@ -159,14 +159,14 @@ class RoteClassifier(TableClassifier):
             proba[np.ix_(unknown, columns)] = self.fallback_.predict_proba(_take(X, unknown))
         return proba
 
-    def matches(self, X: Any) -> np.ndarray:
+    def holds(self, X: Any) -> np.ndarray:
         """For each row, whether an identical one is stored."""
         queries = self._queries(X)
         return self._memory().find(queries) != UNKNOWN
 
     def coverage(self, X: Any) -> float:
         """The share of the rows that are answered by rote."""
-        return float(self.matches(X).mean())
+        return float(self.holds(X).mean())
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, with each abstention counted as wrong."""

@@ -59,6 +59,20 @@ def is_mixed(X: Any) -> bool:
     return any(_kind_of(cls) in ("nominal", "date") for cls in set(map(type, values)))
 
 
+def has_gaps(X: Any) -> bool:
+    """Whether `X`, which is not mixed, holds a gap. A key that a dict lacks does not count."""
+    if sparse.issparse(X):
+        return False
+    if is_frame(X):
+        X = nw.from_native(X, eager_only=True).to_numpy()
+    elif isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
+        X = [value for row in X for value in row.values()]
+    array = np.asarray(X)
+    if array.dtype == object:
+        return any(map(_is_gap, array.flat))
+    return array.dtype.kind == "f" and bool(np.isnan(array.min(initial=0)))
+
+
 def word(value: Any) -> str:
     """A category's name. 2, 2.0 and "2" are one category, as a column's type may vary by batch."""
     if isinstance(value, bytes):

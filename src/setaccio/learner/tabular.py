@@ -126,6 +126,11 @@ class TableClassifier(Classifier):
         winners = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]
 
+    def holds(self, X: Any) -> np.ndarray:
+        """Whether each row of `X` is identical to a stored row."""
+        queries = self._queries(X)
+        return self.store_.holds(queries)
+
     def check_state(self) -> None:
         if not self.__sklearn_is_fitted__():
             return

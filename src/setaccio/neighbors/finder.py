@@ -79,14 +79,17 @@ class Finder:
         k: int,
         consume: Callable[[np.ndarray, Voters], None],
         n_jobs: int | None,
-        leave_out: bool = False,
+        leave_out: bool | np.ndarray = False,
         singly: bool = False,
     ) -> None:
         """Call ``consume(positions, voters)`` for each chunk of queries, from several threads.
 
         The voters include the k nearest rows and their ties. With `singly`, each is one row.
+        `leave_out` may list the stored row that each query is.
         """
-        own = self._index_numbers() if leave_out else None
+        own = None if leave_out is False else self._index_numbers()
+        if own is not None and isinstance(leave_out, np.ndarray):
+            own = own[leave_out]
 
         def convert(positions: np.ndarray, found: Neighbors, copies: np.ndarray | None) -> None:
             blocs = None
@@ -99,7 +102,7 @@ class Finder:
                 blocs = last[1]
             consume(positions, self._voters(found, blocs, None if own is None else own[positions]))
 
-        self.index.tied(queries, k + leave_out, convert, n_jobs)
+        self.index.tied(queries, k + (own is not None), convert, n_jobs)
 
     def voters(
         self,

@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.utils._param_validation import StrOptions
 
 from setaccio.learner import Rows
-from setaccio.neighbors import metrics
 from setaccio.neighbors.base import NeighborsBase
 from setaccio.neighbors.explanation import Neighbor
 from setaccio.neighbors.finder import Finder
@@ -96,10 +95,9 @@ class VotingNeighbors(NeighborsBase):
         rows, targets = self._store.rows[kept], self._store.targets[kept]
         if targets.shape[1] > 1:
             raise ValueError("feature_weights='winnow' needs a single output: pass an array.")
-        metric, params = self.effective_metric_, self.effective_metric_params_
+        metric = self.effective_metric_
         nominal = None if self._table is None else self._table.nominal
-        p = metrics.exponent(metric, params)
-        return winnow_weights(rows, targets[:, 0], nominal, metric, p, self.scale, self.n_jobs)
+        return winnow_weights(rows, targets[:, 0], nominal, metric, self.scale, self.n_jobs)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

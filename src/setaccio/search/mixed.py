@@ -31,6 +31,7 @@ MIXED = {"gower": (1, "minmax"), "heom": (2, "minmax"), "hvdm": (2, "standard")}
 
 SCALES = ("minmax", "standard", "robust", "rank")
 
+_NONE = np.empty(0)
 _TERM_COST = 0.05  # nanoseconds
 _MANY_PAIRS = 2e7  # from which it pays to look for identical rows
 
@@ -90,6 +91,11 @@ class MixedIndex(Searcher):
         gappy = self._gappy | np.isnan(cells.numbers).any(axis=0)
         return self.rule._replace(gap_terms=np.where(gappy, self.rule.gap_terms, np.nan)), cells
 
+    def weighted(self, weights: np.ndarray) -> Rule:
+        """The rule under other `weights`, for queries that are stored rows."""
+        rule = _weigh(self.rule, self.layout, weights)
+        return rule._replace(gap_terms=np.where(self._gappy, rule.gap_terms, np.nan))
+
     def _rule(
         self, name: str, labels: np.ndarray | None, p: float | None, weights: np.ndarray | None
     ) -> Rule:
@@ -103,22 +109,8 @@ class MixedIndex(Searcher):
                     "hvdm compares categories by their classes, and there are none. Use heom."
                 )
             profiles = layout.profiles(self.cells.codes, labels)
-        weights = (
-            np.ones(len(layout.order))
-            if weights is None
-            else np.asarray(weights, float)[layout.order]
-        )
-        numeric = weights[len(layout.nominal) :]
-        gap_terms = numeric**p * (name != "gower")
-        return Rule(
-            layout.firsts,
-            profiles,
-            weights,
-            numeric * layout.factors,
-            gap_terms,
-            p == 2,
-            name == "gower",
-        )
+        rule = Rule(layout.firsts, profiles, _NONE, _NONE, _NONE, p == 2, name == "gower")
+        return _weigh(rule, layout, np.ones(self._rows.shape[1]) if weights is None else weights)
 
     def _batches(
         self, order: np.ndarray, k: int, n_jobs: int | None
@@ -154,3 +146,10 @@ class MixedIndex(Searcher):
 
         batches, threads = self._batches(order, goal.k, n_jobs)
         return Plan(batches, search, threads, copies)
+
+
+def _weigh(rule: Rule, layout: Layout, weights: np.ndarray) -> Rule:
+    weights = np.asarray(weights, np.float64)[layout.order]
+    numeric = weights[len(layout.nominal) :]
+    gap_terms = numeric ** (1 + rule.squared) * (not rule.averaged)
+    return rule._replace(weights=weights, factors=numeric * layout.factors, gap_terms=gap_terms)

@@ -17,6 +17,7 @@ class Layout:
 
     def __init__(self, rows: np.ndarray, nominal: np.ndarray, scale: str) -> None:
         low, high = np.fmin.reduce(rows), np.fmax.reduce(rows)
+        self.constant = ~(low < high)
         self.nominal = np.flatnonzero(nominal & (low == low))
         self.numeric = np.flatnonzero(~nominal & (low == low))
         self.order = np.concatenate([self.nominal, self.numeric])

@@ -1,0 +1,187 @@
+"""Score every k and vote rule from one list of neighbours.
+
+Scores come for all the queries, and for two halves of them: a candidate chosen on one half is
+reported by its score on the other, as the best of many scores flatters itself.
+"""
+
+import itertools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn import config_context
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import get_scorer
+
+from setaccio.compute.jit import kernel
+from setaccio.learner import raise_winners
+from setaccio.neighbors.tuning_grid import Grid
+from setaccio.neighbors.votes import POWERS, Voters, average, cast, cast_one, elect, elect_one
+from setaccio.search import TIE
+
+SUMMED = ("accuracy", "balanced_accuracy", "neg_brier_score")
+"""The scores that are means over the queries, which a kernel adds up."""
+
+_UNIT = 2.0**60  # sums are whole numbers, so the order in which threads end cannot change them
+
+
+class Queries(NamedTuple):
+    """The stored rows that are left out in turn."""
+
+    rows: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray
+    halves: np.ndarray
+
+
+class Summed:
+    """Accuracy and the Brier score, added up as each chunk of voters comes."""
+
+    def __init__(self, scoring: str, queries: Queries, grid: Grid, n_classes: int) -> None:
+        weights = queries.weights
+        if scoring == "balanced_accuracy":
+            weights = weights / np.bincount(queries.targets, weights)[queries.targets]
+        self._queries = queries._replace(weights=weights / weights.sum() * _UNIT)
+        self._ks, self._powers = np.array(grid.ks), np.array([POWERS[rule] for rule in grid.rules])
+        self._scoring, self._n_classes = scoring, n_classes
+        self._sums: list[np.ndarray] = []
+
+    def add(self, places: np.ndarray, voters: Voters) -> None:
+        sums = np.zeros((2, len(self._ks), len(self._powers), 2), np.int64)
+        queries = Queries(*(part[places] for part in self._queries))
+        voters = voters._replace(targets=voters.targets[:, 0].astype(np.int32))
+        votes, tally = np.empty(np.diff(voters.starts).max()), np.zeros((3, self._n_classes))
+        _add_scores(voters, queries, self._ks, self._powers, votes, tally, sums)
+        self._sums.append(sums)
+
+    def scores(self) -> np.ndarray:
+        """(3, candidates, 2): for all and for each half, the score and what breaks its ties."""
+        halves = np.sum(self._sums, axis=0).reshape(2, -1, 2)
+        sizes = np.bincount(self._queries.halves, self._queries.weights, 2)
+        means = np.array([halves.sum(axis=0) / _UNIT, *(halves / sizes[:, None, None])]).round(12)
+        means[..., 1] *= -0.5 if self._n_classes <= 2 else -1  # as scikit-learn's Brier score is
+        return means[..., ::-1] if self._scoring == "neg_brier_score" else means
+
+
+@kernel
+def _add_scores(
+    voters: Voters,
+    queries: Queries,
+    ks: np.ndarray,
+    powers: np.ndarray,
+    votes: np.ndarray,
+    tally: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Add to ``sums[half, k, rule]`` the weight of right answers, and the squared errors."""
+    proba = tally[2]
+    for query in range(len(queries.rows)):
+        first, last = voters.starts[query], voters.starts[query + 1]
+        truth, weight = queries.targets[query], queries.weights[query]
+        stop, places, agreeing = first, 0, first
+        while agreeing < last and voters.targets[agreeing] == voters.targets[first]:
+            agreeing += 1
+        for i in range(len(ks)):
+            if i and ks[i] < ks[i - 1]:
+                stop, places = first, 0
+            while stop < last and (
+                places < ks[i] or voters.distances[stop] <= voters.distances[stop - 1] * (1 + TIE)
+            ):
+                places, stop = places + voters.counts[stop], stop + 1
+            distances, labels = voters.distances[first:stop], voters.targets[first:stop]
+            for j in range(len(powers)):
+                winner = labels[0]
+                error = 2.0 * (winner != truth)
+                if stop > agreeing:
+                    cast_one(
+                        distances,
+                        voters.counts[first:stop],
+                        ks[i],
+                        powers[j],
+                        votes[: stop - first],
+                    )
+                    winner = elect_one(
+                        distances,
+                        votes[: stop - first],
+                        labels,
+                        voters.weights[first:stop],
+                        tally[:2],
+                        proba,
+                    )
+                    error = 1 - 2 * proba[truth]
+                    for label in labels:
+                        error += proba[label] * proba[label]
+                        proba[label] = 0.0
+                sums[queries.halves[query], i, j, 0] += int(weight) * (winner == truth)
+                sums[queries.halves[query], i, j, 1] += int(weight * error)
+
+
+class _Answers(BaseEstimator):
+    """Stands in for a model before a scorer. Its "rows" are places among the queries."""
+
+    answers: np.ndarray
+
+    def predict(self, places: np.ndarray) -> np.ndarray:
+        return self.answers[places]
+
+
+class _Values(RegressorMixin, _Answers):
+    pass
+
+
+class _Classes(ClassifierMixin, _Answers):
+    classes_: np.ndarray
+    proba: np.ndarray
+
+    def predict_proba(self, places: np.ndarray) -> np.ndarray:
+        return self.proba[places]
+
+
+class Scored:
+    """Any of scikit-learn's scores, from the voters of all the queries. `classes` may be None."""
+
+    def __init__(
+        self, scoring: Any, queries: Queries, grid: Grid, classes: np.ndarray | None
+    ) -> None:
+        self._scorer: Callable[..., float] = get_scorer(scoring)
+        self._queries, self._grid, self._classes = queries, grid, classes
+        self._parts: list[tuple[np.ndarray, Voters]] = []
+
+    def add(self, places: np.ndarray, voters: Voters) -> None:
+        self._parts.append((places, voters))
+
+    def scores(self) -> np.ndarray:
+        """As `Summed.scores`. A score that a half cannot have, for want of a class, is NaN."""
+        queries, everyone = self._queries, np.arange(len(self._queries.rows))
+        truth = queries.targets if self._classes is None else self._classes[queries.targets]
+        groups = [everyone, everyone[queries.halves == 0], everyone[queries.halves == 1]]
+        weighted = (queries.weights != 1).any()
+        scores = np.zeros((3, len(self._grid.ks) * len(self._grid.rules), 2))
+        for candidate, (k, rule) in enumerate(itertools.product(self._grid.ks, self._grid.rules)):
+            model = self._answers(k, rule)
+            for group, places in enumerate(groups):
+                extra = {"sample_weight": queries.weights[places]} if weighted else {}
+                try:
+                    with config_context(assume_finite=True, skip_parameter_validation=True):
+                        scores[group, candidate, 0] = self._scorer(
+                            model, places, truth[places], **extra
+                        )
+                except ValueError:
+                    if group == 0:
+                        raise
+                    scores[group, candidate, 0] = np.nan
+        return scores
+
+    def _answers(self, k: int, rule: str) -> _Answers:
+        order = np.argsort(np.concatenate([places for places, _ in self._parts]))
+        polls = [(voters, cast(voters, k, rule)) for _, voters in self._parts]
+        if self._classes is None:
+            values = _Values()
+            values.answers = np.concatenate([average(*poll)[:, 0] for poll in polls])[order]
+            return values
+        results = [elect(*poll, len(self._classes)) for poll in polls]
+        proba, winners = (np.concatenate(field)[order] for field in zip(*results, strict=True))
+        model = _Classes()
+        model.classes_, model.answers = self._classes, self._classes[winners]
+        model.proba = raise_winners(proba, winners)
+        return model
