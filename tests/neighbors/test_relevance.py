@@ -14,7 +14,9 @@ from setaccio.neighbors import relevance
 def test_ten_noise_columns_for_each_real_one_cost_under_two_points(scale, loudness):
     X, y = load_iris(return_X_y=True)
     noisy = np.hstack([X, np.random.default_rng(0).normal(0, loudness, (150, 40))])
-    plain, weighted = (KNeighborsClassifier(scale=scale, feature_weights=w) for w in (None, "winnow"))
+    plain, weighted = (
+        KNeighborsClassifier(scale=scale, feature_weights=w) for w in (None, "winnow")
+    )
     clean = cross_val_score(plain, X, y).mean()
     assert cross_val_score(plain, noisy, y).mean() < clean - 0.1
     assert cross_val_score(weighted, noisy, y).mean() > clean - 0.02
@@ -24,11 +26,21 @@ def test_ten_noise_columns_for_each_real_one_cost_under_two_points(scale, loudne
 def test_it_finds_columns_that_matter_only_together(metric):
     random = np.random.default_rng(0)
     word, size, *noise = random.random((8, 300))
-    columns = {"word": np.where(word > 0.5, "p", "q"), "size": np.where(noise[0] > 0.9, np.nan, size)}
-    columns |= {"id": np.arange(300).astype(str), "same": np.ones(300), "n1": noise[1], "n2": noise[2]}
+    columns = {
+        "word": np.where(word > 0.5, "p", "q"),
+        "size": np.where(noise[0] > 0.9, np.nan, size),
+    }
+    columns |= {
+        "id": np.arange(300).astype(str),
+        "same": np.ones(300),
+        "n1": noise[1],
+        "n2": noise[2],
+    }
     columns["n3"] = np.where(noise[3] > 0.5, "p", "q")
     y = (word > 0.5) & (size > 0.3) if metric == "hvdm" else (word > 0.5) ^ (size > 0.5)
-    model = KNeighborsClassifier(metric=metric, feature_weights="winnow").fit(pl.DataFrame(columns), y)
+    model = KNeighborsClassifier(metric=metric, feature_weights="winnow").fit(
+        pl.DataFrame(columns), y
+    )
     weights = model.named_feature_weights_
     assert set(sorted(weights, key=weights.get)[-2:]) == {"word", "size"}
     assert weights["id"] == weights["same"] == 0
@@ -36,7 +48,9 @@ def test_it_finds_columns_that_matter_only_together(metric):
 
 def test_measurements_weigh_columns_too():
     X = np.random.default_rng(0).random((200, 9))
-    assert KNeighborsRegressor(feature_weights="winnow").fit(X, X[:, 4]).feature_weights_.argmax() == 4
+    assert (
+        KNeighborsRegressor(feature_weights="winnow").fit(X, X[:, 4]).feature_weights_.argmax() == 4
+    )
 
 
 def test_threads_and_storage_change_nothing(monkeypatch):
@@ -50,7 +64,12 @@ def test_threads_and_storage_change_nothing(monkeypatch):
 
 @pytest.mark.parametrize(
     ("X", "y"),
-    [([[1, 2]], [0]), ([[1, 2], [3, 4]], [0, 0]), ([[1, 2], [3, 4]], [0, 1]), ([[0, 0]] * 4, [0, 1] * 2)],
+    [
+        ([[1, 2]], [0]),
+        ([[1, 2], [3, 4]], [0, 0]),
+        ([[1, 2], [3, 4]], [0, 1]),
+        ([[0, 0]] * 4, [0, 1] * 2),
+    ],
 )
 def test_with_nothing_to_learn_the_weights_are_equal(X, y):
     model = KNeighborsClassifier(feature_weights="winnow", scale="minmax").fit(X, y)

@@ -39,7 +39,14 @@ def left_out(model, method, X, y, weights):
 
 @pytest.mark.parametrize(
     ("scoring", "n_classes"),
-    [("accuracy", 3), ("balanced_accuracy", 3), ("neg_brier_score", 2), ("neg_brier_score", 3), ("f1_macro", 3), ("average_precision", 2)],
+    [
+        ("accuracy", 3),
+        ("balanced_accuracy", 3),
+        ("neg_brier_score", 2),
+        ("neg_brier_score", 3),
+        ("f1_macro", 3),
+        ("average_precision", 2),
+    ],
 )
 def test_scores_are_those_of_fitting_without_each_row(scoring, n_classes):
     X, y = tied_rows(n_classes)
@@ -52,7 +59,9 @@ def test_scores_are_those_of_fitting_without_each_row(scoring, n_classes):
             answers = answers.argmax(axis=1)
         elif n_classes == 2:
             answers = answers[:, 1]
-        expected = scorer._sign * scorer._score_func(y, answers, sample_weight=weights, **scorer._kwargs)
+        expected = scorer._sign * scorer._score_func(
+            y, answers, sample_weight=weights, **scorer._kwargs
+        )
         assert score == pytest.approx(expected, abs=1e-9)
     assert results["mean_test_score"][tuned.best_index_] == results["mean_test_score"].max()
 
@@ -124,7 +133,9 @@ def test_a_rare_class_is_not_tuned_by_accuracy():
 
 def test_more_rows_keep_the_settings():
     X, y = load_wine(return_X_y=True)
-    tuned = KNeighborsClassifierCV(feature_weights="winnow").partial_fit(X[:100], y[:100], [0, 1, 2])
+    tuned = KNeighborsClassifierCV(feature_weights="winnow").partial_fit(
+        X[:100], y[:100], [0, 1, 2]
+    )
     params, weights = copy.deepcopy(tuned.best_params_), tuned.feature_weights_.copy()
     tuned.partial_fit(X[100:], y[100:]).forget([0]).correct(X[:1], [2])
     assert (tuned.best_params_, tuned.n_samples_seen_) == (params, 179)
@@ -142,7 +153,16 @@ def test_it_can_start_from_one_dict():
 
 @pytest.mark.parametrize(
     "params",
-    [{"n_neighbors": []}, {"n_neighbors": [0]}, {"weights": "heavy"}, {"metric": ["near"]}, {"scale": "log"}, {"feature_weights": [1, 2]}, {"scoring": "luck"}, {"max_queries": 0}],
+    [
+        {"n_neighbors": []},
+        {"n_neighbors": [0]},
+        {"weights": "heavy"},
+        {"metric": ["near"]},
+        {"scale": "log"},
+        {"feature_weights": [1, 2]},
+        {"scoring": "luck"},
+        {"max_queries": 0},
+    ],
 )
 def test_bad_candidates_are_named_and_leave_the_model(params):
     X, y = tied_rows(2)

@@ -105,7 +105,7 @@ def condense(X: Any, y: Any, **params: Any) -> np.ndarray:
 
 
 def _fitted(X: Any, y: Any, k: int, params: dict[str, Any]) -> KNeighborsClassifier:
-    if "window" in params or np.ndim(y) > 1 and np.shape(y)[1] > 1:
+    if "window" in params or np.shape(y)[1:] not in ((), (1,)):
         raise ValueError("Rows are chosen from all of X, with no window, by one label for each.")
     return KNeighborsClassifier(k, **params).fit(X, y)
 

@@ -165,7 +165,7 @@ class Memory(Learner):
             count = rows.shape[0]
         else:
             X = X.toarray() if sparse.issparse(X) else X
-            count = len(X) if hasattr(X, "__len__") else len(np.atleast_1d(X))
+            count = len(X) if hasattr(X, "__len__") else len(np.atleast_1d(np.asarray(X)))
         targets = self._encode_targets(y, count, first, **extra)
         weights = check_sample_weight(weights, count, allow_all_zero=not first)
         ids = None if ids is None else check_ids(ids, count)

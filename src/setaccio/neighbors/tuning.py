@@ -64,7 +64,8 @@ class _SelfTuning(Learner):
             or (isinstance(self.max_queries, Integral) and self.max_queries > 1)
         ):
             raise ValueError(f"max_queries must be None or at least 2, not {self.max_queries!r}.")
-        y = None if y is None else column_or_1d(y, warn=True) if np.ndim(y) > 1 else y
+        if np.asarray(y).ndim > 1:
+            y = column_or_1d(y, warn=True)
         self._tune(X, y, sample_weight)
         best = self._plain(**copy.deepcopy(self.best_params_), n_jobs=self.n_jobs)
         self.best_estimator_ = best.fit(X, y, sample_weight, ids)

@@ -49,7 +49,7 @@ class Layout:
         return Cells((codes + (self.firsts[:-1] + 2)).astype(np.uint32), numbers, gapped)
 
     def profiles(self, codes: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """P(class | category) for each code; 0 for one that no row with a label of 0 or more has."""
+        """P(class | category) for each code; 0 for one that no labelled row has."""
         known, n_classes = labels >= 0, max(1, int(labels.max()) + 1)
         pairs = codes[known].astype(np.int64) * n_classes + labels[known, None]
         counts = np.bincount(pairs.ravel(), minlength=self.firsts[-1] * n_classes).reshape(
