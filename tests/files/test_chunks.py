@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import numpy as np
@@ -84,3 +85,22 @@ def test_late_labels_and_indices_count(write):
     path = write("1 2:1\n" * 400 + "1,2 0:1 9:1\n")
     first = next(Reader(path).chunks())
     assert (first.X.shape[1], first.X[0].indices.tolist(), first.y[0].tolist()) == (10, [2], [1, 0])
+
+
+@pytest.mark.parametrize("form", ["gzip", "utf-16", "cp1252", "crlf", "stray quote", "totals"])
+def test_buckets_of_a_file_in_any_form(write, form):
+    text = "title\nw,n,label\n" + "".join(f'"café\n{w}",{n},{c}\n' for n, w, c in ROWS)
+    forms = {
+        "gzip": gzip.compress(text.encode()),
+        "crlf": text.replace("\n", "\r\n").strip(),
+        "stray quote": text + '5" disk,1,1\n',
+        "totals": text + "Total,179700,\n",
+    }
+    path = write(forms.get(form) or text.encode(form))
+    assert sorted(rows_of(Reader(path).shuffled())) == rows_of([read(path)])
+
+
+def test_a_fault_in_a_bucket_names_its_line(write):
+    path = write("text,label\n" + "some words,x\n" * 900 + "too,many,fields\n" + "more,y\n" * 99)
+    with pytest.raises(DataError, match=r"data\.csv, line 902, column 3"):
+        list(Reader(path).shuffled())

@@ -29,7 +29,7 @@ class Source:
         self.given = self.path = Path(path)
         self.name = self.path.name.lower()
         self.encoding = encoding
-        self.is_member = False
+        self.is_member = self._is_checked = False
         self.line_end = b""
         """A line feed; or a carriage return, in a file that has none of those."""
         self.progress = 0.0
@@ -124,6 +124,8 @@ class Source:
                 data: bytes = stream.read(wanted)
             total += len(data)
             self.check_unpacked(total)
+            if total > max(2 * BLOCK_BYTES, limits.UNPACKED_RATIO * file.tell()):
+                self._check_size()
             self.progress = file.tell() / max(size, 1)
             return data
 
@@ -134,6 +136,14 @@ class Source:
             xopen(file, "rb", threads=0) as stream,
         ):
             yield read
+
+    def _check_size(self) -> None:
+        """Unpack a suspect file once without parsing it, so that a bomb is refused quickly."""
+        if not self._is_checked:
+            self._is_checked = True
+            with self._open() as read:
+                while read(BLOCK_BYTES):
+                    pass
 
     def _spool(self, read: Callable[[int], bytes]) -> None:
         """Stand for a copy of what `read` gives from now on."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import polars as pl
 
+from setaccio.files import limits
 from setaccio.files.contents import Block, Contents, Lines, Request
 from setaccio.files.formats import arff_rows
 from setaccio.files.formats.arff_header import QUOTED, Header, find_labels, read_header
@@ -29,7 +30,9 @@ def open_source(source: Source, request: Request) -> Contents:
         if not (is_sparse and all(map(header.is_numeric, features))):
             features = []
         for text in texts:
-            yield from _parse(*_rows(text, request), header, features)
+            rows, lines = _rows(text, request)
+            limits.check_cells(len(rows) * (len(header.columns) - len(features)), len(text.data))
+            yield from _parse(rows, lines, header, features)
 
     blocks = Lines(source, parse, header.last_line)
     layout, label = "sparse" if is_sparse else "table", find_labels(header, source.given)

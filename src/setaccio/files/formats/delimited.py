@@ -50,17 +50,21 @@ class _Parser:
 
     def parse(self, texts: Iterable[Text]) -> Iterator[tuple[Block, bool]]:
         """Each block, and whether it ends the file."""
-        rest = b""  # a row whose quote is still open at the end of a block
+        rest, opened = b"", 0  # a row whose quote is still open at the end of a block, and its line
         for data, line, is_last in texts:
             if len(rest) > limits.LINE_BYTES:
                 break
-            text = Text(rest + data, line - count(rest, b"\n"), is_last)
+            if rest and not is_last and b'"' not in data:
+                rest += data
+                continue
+            text = Text(rest + data, opened if rest else line, is_last)
             self._quoted = self._quoted and not self._has_bare_quotes(text)
             block, rest = self._parse_quickly(text) or self._parse_slowly(text)
+            if rest:
+                opened = text.line + count(text.data, b"\n") - count(rest, b"\n")
             yield block, is_last
         if rest:
-            line = text.line + count(text.data, b"\n") - count(rest, b"\n")
-            raise DataError("a quote opens here, and never closes", line)
+            raise DataError("a quote opens here, and never closes", opened)
 
     def _has_bare_quotes(self, text: Text) -> bool:
         if self._separator == dialect.WHOLE_LINE and text.is_last and count(text.data, b'"') % 2:
@@ -73,6 +77,8 @@ class _Parser:
             data = data.rstrip(b"\n") + b"\n"
         if separator == " " and any(odd in b"\n" + data for odd in (b"  ", b"\n ", b" \n")):
             return None
+        if len(self._schema) > 8 and count(data, b"\n") * len(self._schema) > 4 * len(data):
+            return None  # Polars would make a wide row of each blank line
         starts = None  # of rows, in lines, where a row can span several
         if has_quotes := self._quoted and b'"' in data:
             found = dialect.outside_quotes(data, separator, "\n")

@@ -8,14 +8,13 @@ import numpy as np
 import polars as pl
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
+from setaccio.files import limits
 from setaccio.files.contents import Block, Contents, Request
 from setaccio.files.errors import DataError, library_faults, show, show_all
 from setaccio.files.formats import heading
 from setaccio.files.formats.filler import without_filler
 from setaccio.files.source import Source
 from setaccio.files.words import as_text
-
-_SPARE_CELLS = 2**24
 
 
 def open_source(source: Source, request: Request) -> Contents:
@@ -88,7 +87,7 @@ def check_extent(archive: zipfile.ZipFile) -> None:
             )
             letters = far.str.extract(r"""["']([A-Za-z]+)""").drop_nulls().unique()
             width = max((_column_number(name) for name in letters), default=0)
-            if max(26, width) * height > _SPARE_CELLS + member.file_size:
+            if max(26, width) * height > limits.SPARE_CELLS + member.file_size:
                 raise DataError(
                     f"a sheet is nearly empty, but reaches row {height:,.0f} and column {width:,}: "
                     "delete the stray cells"

@@ -20,7 +20,7 @@ from setaccio.files.text import Text
 _DECODER = json.JSONDecoder(
     parse_float=records.Number, parse_int=records.Number, parse_constant=records.Number
 )
-_KEY_END = r'"[ \t]*:[ \t]*'
+_KEY_END = r'"[ \t\r]*:[ \t\r]*'
 
 
 def open_source(source: Source, request: Request) -> Contents:

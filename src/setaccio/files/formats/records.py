@@ -19,10 +19,6 @@ class Number(str):
     """A JSON number, as it was typed."""
 
 
-_MOST_CELLS = 2**25
-"""Of a block that is nearly all gaps, as when each row has keys of its own."""
-
-
 def open_records(records: Sequence[Mapping[str, Any]], request: Request) -> Contents:
     lines = np.arange(1, len(records) + 1)
     if request.schema and request.schema.layout == "indexed":
@@ -84,10 +80,8 @@ def table(records: Sequence[Any], lines: np.ndarray, request: Request) -> Block:
             raise DataError("a row must be a JSON object, in braces", int(lines[row]))
         for name, value in _fields(record, "", int(lines[row])):
             if name not in columns:
-                if len(columns) * len(records) > _MOST_CELLS:
-                    raise DataError(
-                        "the rows have too few keys in common to be a table", int(lines[row])
-                    )
+                limits.check_columns(len(columns) + 1, int(lines[row]))
+                limits.check_cells(len(columns) * len(records), 8 * len(records))
                 columns[name] = [None] * len(records)
             columns[name][row] = value
     with library_faults("a table"):
