@@ -29,7 +29,7 @@ from setaccio.search.engine import Cost, Job, even_batches, narrow
 from setaccio.search.kept import Kept, offer
 from setaccio.search.metric import Metric, Rows
 from setaccio.search.pairs import native
-from setaccio.search.survey import Survey, values_per_row
+from setaccio.search.survey import Survey, section, values_per_row
 
 _WORDS = 16
 _BLOCK = 64 * _WORDS
@@ -254,9 +254,7 @@ class Bits:
         sizes = np.empty(count, np.int64)
 
         def pack(span: slice) -> bool:
-            chunk: Any = rows if span == slice(0, rows.shape[0]) else None
-            if chunk is None:
-                chunk = rows[span if members is None else members[span]]
+            chunk: Any = section(rows, span) if members is None else rows[members[span]]
             if self._off and not isinstance(chunk, np.ndarray):
                 chunk = chunk.toarray()
             if isinstance(chunk, np.ndarray):

@@ -21,6 +21,19 @@ def nonzeros(rows: Rows) -> Any:
     return sparse.csr_array((rows.ravel()[cells], cells % rows.shape[1], starts), shape=rows.shape)
 
 
+def section(rows: Rows, span: slice) -> Rows:
+    """``rows[span]``, without copying the values of CSR."""
+    if isinstance(rows, np.ndarray):
+        return rows[span]
+    if span == slice(0, rows.shape[0]):
+        return rows
+    part = sparse.csr_array((span.stop - span.start, rows.shape[1]), dtype=rows.dtype)
+    starts = rows.indptr[span.start : span.stop + 1]
+    cells = slice(starts[0], starts[-1])
+    part.data, part.indices, part.indptr = rows.data[cells], rows.indices[cells], starts - starts[0]
+    return part
+
+
 def values_per_row(rows: Rows) -> int:
     return rows.shape[1] if isinstance(rows, np.ndarray) else 1 + rows.nnz // max(1, rows.shape[0])
 

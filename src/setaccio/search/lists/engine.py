@@ -17,7 +17,7 @@ from setaccio.search.lists.scan import TILE, Layout, Queries, Reached, Scratch, 
 from setaccio.search.lists.terms import form
 from setaccio.search.metric import Metric, Rows
 from setaccio.search.shortlist import shortlist
-from setaccio.search.survey import Survey, nonzeros, values_per_row
+from setaccio.search.survey import Survey, nonzeros, section, values_per_row
 
 _CHUNK_VALUES = 1 << 17
 _CACHED_GAINS = 1 << 19
@@ -45,12 +45,13 @@ class Lists:
     def __init__(self, rows: Rows, members: np.ndarray, metric: Metric, threads: int) -> None:
         self._rows, self._form = rows, form(metric, nonzeros(Survey(rows).sample))
         whole = len(members) == rows.shape[0]
+        places = np.empty(len(members), np.uint32)
 
         @np.errstate(all="ignore")
         def encode(span: slice) -> tuple[Chunk, np.ndarray, np.ndarray]:
-            part = nonzeros(rows[span if whole else members[span]])
-            terms = self._form(part)
-            chunk = Chunk(part.indptr.astype(np.int64), part.indices, _single(terms.values))
+            part = nonzeros(section(rows, span) if whole else rows[members[span]])
+            terms, starts = self._form(part), part.indptr.astype(np.int64)
+            chunk = Chunk(starts, part.indices, _single(terms.values), places[span])
             return chunk, _single(terms.traits), terms.sizes
 
         steps = spans(len(members), _CHUNK_VALUES // values_per_row(rows))
@@ -61,10 +62,8 @@ class Lists:
 
         size = np.concatenate(sizes)
         order = np.argsort(size, kind="stable" if self._form.similarity else None)
-        places = np.empty(len(order), np.uint32)
         places[order] = np.arange(len(order))
-        spare = _bytes(rows) - 12 * len(members)
-        self._postings = invert(chunks, [places[span] for span in steps], terms.terms, spare)
+        self._postings = invert(chunks, terms.terms, _bytes(rows) - 12 * len(order), threads)
         by_place = aligned_zeros((len(traits[0]), len(self._postings.dense) * STRIPE), np.float32)
         by_place[:, : len(order)] = np.concatenate(traits, axis=1)[:, order]
         kind = self._form.ordered, self._form.similarity, self._form.ratio
@@ -83,7 +82,11 @@ class Lists:
         errors = np.minimum((np.diff(starts) + 16) * 2.0**-22 + self._form.error, 1)
         numbers = map(_single, (terms.values, terms.weights, terms.factors, terms.bases, errors))
         batch = Queries(
-            starts, starts[1:].copy(), self._vocabulary(part.indices), *numbers, terms.sizes == 0
+            starts,
+            starts[1:].copy(),
+            self._vocabulary(part.indices).copy(),
+            *numbers,
+            terms.sizes == 0,
         )
         listed = shortlist(kept, measure, self._rows, self._form.gauge, 1.0001)
         scratch = self._borrow_scratch()

@@ -1,26 +1,27 @@
 """Turn rows into columns."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from setaccio.compute import vector as v
 from setaccio.compute.jit import kernel
 from setaccio.compute.matrix import aligned_zeros
-from setaccio.compute.threads import run
+from setaccio.compute.threads import checkpoint, run, spans
 from setaccio.search.engine import narrow
 
-STRIPE = 128
+STRIPE = 64
 """Dense columns are cut into stripes of so many places."""
 FREQUENT = 1 / 8
 """A column that fills this share of the rows is read as fast dense as from a list."""
+_AHEAD = 16
 
 
 class Postings(NamedTuple):
     """Rows are known by their places, which are in order of size."""
 
     starts: np.ndarray  # (terms + 1,): each term's list is at ``starts[t]:starts[t + 1]``
-    places: np.ndarray
-    values: np.ndarray
+    entries: np.ndarray  # records of a place and a value
     slots: np.ndarray  # (terms,): a frequent term's place in `dense`, or -1
     dense: np.ndarray  # (stripes, frequent terms, STRIPE)
 
@@ -56,10 +57,12 @@ class Vocabulary:
             self._directory = narrow(np.cumsum(counts))
 
     def __call__(self, columns: np.ndarray) -> np.ndarray:
-        """A new array of the columns' terms."""
-        terms = columns.astype(np.int32 if self.terms < 1 << 31 else np.int64)
-        if self._known is not None:
-            _look_up(self._known, self._directory, self._shift, columns, terms)
+        """The columns' terms; perhaps the same array."""
+        kind = np.int32 if self.terms < 1 << 31 else np.int64
+        if self._known is None:
+            return np.require(columns, kind, "W")
+        terms = np.empty(len(columns), kind)
+        _look_up(self._known, self._directory, self._shift, columns, terms)
         return terms
 
 
@@ -69,11 +72,12 @@ def _distinct(columns: np.ndarray) -> np.ndarray:
 
 
 class Chunk(NamedTuple):
-    """Consecutive rows, as CSR."""
+    """Some of the rows, as CSR."""
 
     starts: np.ndarray
     terms: np.ndarray
     values: np.ndarray
+    places: np.ndarray
 
 
 @kernel
@@ -83,42 +87,59 @@ def _tally(terms: np.ndarray, counts: np.ndarray) -> None:
 
 
 @kernel
-def _post(chunk: Chunk, places: np.ndarray, ends: np.ndarray, postings: Postings) -> None:
-    """Append a chunk's values to the lists, whose present `ends` move on."""
-    for row in range(places.size):
-        place = places[row]
+def _post(chunk: Chunk, ends: np.ndarray, postings: Postings) -> None:
+    """Append a chunk's values to the lists at their `ends`. A frequent term's is ``~slot``."""
+    last = chunk.terms.size - 1
+    for row in range(chunk.places.size):
+        place = chunk.places[row]
         for at in range(chunk.starts[row], chunk.starts[row + 1]):
-            term = chunk.terms[at]
-            if postings.slots[term] >= 0:
-                stripe = postings.dense[place // STRIPE]
-                stripe[postings.slots[term], place % STRIPE] = chunk.values[at]
+            v.prefetch(ends, chunk.terms[min(at + 2 * _AHEAD, last)])
+            v.prefetch(postings.entries, ends[chunk.terms[min(at + _AHEAD, last)]])
+            end = ends[chunk.terms[at]]
+            if end < 0:
+                postings.dense[place // STRIPE, ~end, place % STRIPE] = chunk.values[at]
             else:
-                postings.places[ends[term]], postings.values[ends[term]] = place, chunk.values[at]
-                ends[term] += 1
+                postings.entries[end].place, postings.entries[end].value = place, chunk.values[at]
+                ends[chunk.terms[at]] = end + 1
 
 
-def invert(chunks: list[Chunk], places: list[np.ndarray], terms: int, spare: int) -> Postings:
-    """Post each chunk's rows at their `places`, within about `spare` bytes if lists alone fit."""
-    count = sum(map(len, places))
-    counts = np.zeros(terms, np.int64)
-    for chunk in chunks:
-        _tally(chunk.terms, counts)
-    kind: Any = np.uint16 if count <= 1 << 16 else np.uint32
-    posting, stripes = np.dtype(kind).itemsize + 4, -(-count // STRIPE)
+def _frequent(counts: np.ndarray, rows: int, entry_bytes: int, budget: int) -> np.ndarray:
+    """The terms to hold dense: the most frequent that fit the `budget` of bytes."""
+    terms = np.flatnonzero(counts > FREQUENT * rows)
+    terms = terms[np.argsort(-counts[terms])][: 2**15 - 1]
+    growth = np.cumsum(4 * rows - entry_bytes * counts[terms])
+    return terms[growth <= max(budget - entry_bytes * counts.sum() - 6 * len(counts), 0)]
 
-    frequent = np.flatnonzero(counts > FREQUENT * count)
-    frequent = frequent[np.argsort(-counts[frequent])][: 2**15 - 1]
-    growth = np.cumsum(4 * STRIPE * stripes - posting * counts[frequent])
-    frequent = frequent[growth <= max(spare - posting * counts.sum() - 6 * terms, 0)]
+
+def invert(chunks: list[Chunk], terms: int, budget: int, threads: int) -> Postings:
+    """Each thread takes a share of the chunks, and fills its own part of every list."""
+    rows, values = sum(len(c.places) for c in chunks), sum(len(c.values) for c in chunks)
+    threads = min(threads, len(chunks), 1 + values // terms)
+    shares = [chunks[span] for span in spans(len(chunks), -(-len(chunks) // threads))]
+    counts = np.zeros((len(shares), terms), np.int32 if values < 1 << 31 else np.int64)
+
+    def tally(share: int) -> None:
+        for chunk in shares[share]:
+            checkpoint()
+            _tally(chunk.terms, counts[share])
+
+    run(tally, range(len(shares)), threads)
+    entry = np.dtype([("place", np.uint16 if rows <= 1 << 16 else np.uint32), ("value", "f4")])
+    lengths = counts.sum(axis=0)
+    frequent = _frequent(lengths, rows, entry.itemsize, budget)
     slots = np.full(terms, -1, np.int16)
-    slots[frequent], counts[frequent] = np.arange(len(frequent)), 0
+    slots[frequent], lengths[frequent] = np.arange(len(frequent)), 0
+    starts = np.zeros(terms + 1, counts.dtype)
+    np.cumsum(lengths, out=starts[1:])
+    dense = aligned_zeros((-(-rows // STRIPE), len(frequent), STRIPE), np.float32)
+    postings = Postings(starts, np.empty(starts[-1], entry), slots, dense)
 
-    starts = narrow(np.append(0, np.cumsum(counts)))
-    lists = np.empty(starts[-1], kind), np.empty(starts[-1], np.float32)
-    postings = Postings(
-        starts, *lists, slots, aligned_zeros((stripes, len(frequent), STRIPE), np.float32)
-    )
-    ends = starts.copy()
-    for chunk, own in zip(chunks, places, strict=True):
-        _post(chunk, own, ends, postings)
+    def post(share: int) -> None:
+        ends = starts[:-1] + counts[:share].sum(axis=0, dtype=counts.dtype)
+        ends[frequent] = ~slots[frequent]
+        for chunk in shares[share]:
+            checkpoint()
+            _post(chunk, ends, postings)
+
+    run(post, range(len(shares)), threads)
     return postings

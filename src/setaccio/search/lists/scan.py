@@ -13,6 +13,7 @@ from setaccio.search.shortlist import FARTHEST, Shortlist
 TILE = 16
 """Rows are bounded so many at a time."""
 
+_AHEAD = 6  # terms
 _UNDERFLOW = np.float32(1e-25)
 _MARK = np.float32(-np.inf)  # no gain is: values are clamped
 
@@ -88,15 +89,14 @@ def _add_lists(rule: Any, postings: Postings, queries: Queries, query: int, gain
     read = 0
     for at in range(queries.middles[query], queries.starts[query + 1]):
         term, q, weight = queries.terms[at], queries.values[at], queries.weights[at]
-        ahead = postings.starts[queries.terms[min(at + 4, queries.starts[query + 1] - 1)]]
-        v.prefetch(postings.places, ahead)
-        v.prefetch(postings.values, ahead)
-        span = slice(postings.starts[term], postings.starts[term + 1])
-        places, values = postings.places[span], postings.values[span]
-        for i in range(places.size):
-            total = rule.plus_gain(v.load(gains, places[i], 1), q, weight, v.load(values, i, 1))
-            v.store(gains, places[i], total)
-        read += places.size
+        ahead = queries.terms[min(at + _AHEAD, queries.terms.size - 1)]
+        v.prefetch(postings.entries, postings.starts[ahead])
+        v.prefetch(postings.starts, queries.terms[min(at + 2 * _AHEAD, queries.terms.size - 1)])
+        entries = postings.entries[postings.starts[term] : postings.starts[term + 1]]
+        for i in range(entries.size):
+            place, x = entries[i].place, v.splat(entries[i].value, 1)
+            v.store(gains, place, rule.plus_gain(v.load(gains, place, 1), q, weight, x))
+        read += entries.size
     return read
 
 
@@ -108,7 +108,7 @@ def _gather(
     count = 0
     for at in range(queries.middles[query], queries.starts[query + 1]):
         for i in range(postings.starts[queries.terms[at]], postings.starts[queries.terms[at] + 1]):
-            place = out.places[count] = postings.places[i]
+            place = out.places[count] = postings.entries[i].place
             out.gains[count], gains[place] = gains[place], _MARK
             count += out.gains[count] != _MARK
     for at in range(count):
