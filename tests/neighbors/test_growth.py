@@ -197,3 +197,35 @@ def test_scaling_is_scikit_learns_at_any_magnitude(scale, scaler, form, monkeypa
     for size in (1e-300, 1e307):
         weights, offset = scaling.learn_scaling(form(rows[:, 2:4] * size), scale)
         assert_allclose((rows[:, 2:4] * size - offset) * weights, expected[:, 2:4], atol=1e-8)
+
+
+def test_gower_on_colours_and_sizes():
+    model = KNeighborsClassifier(1, metric="gower").fit([["red", 0], ["blue", 10]], ["a", "b"])
+    assert_allclose(model.kneighbors([["blue", 2]], 2), [[[0.4, 0.6]], [[1, 0]]])
+    assert model.predict([["blue", 2]])[0] == "b"
+
+
+def test_a_table_takes_new_words_and_keys_and_forgets_words():
+    model = KNeighborsClassifier(1).fit(
+        pd.DataFrame({"who": ["ann", "bo"], "age": [5, 50]}), [0, 1]
+    )
+    assert model.effective_metric_ == "heom"
+    model.learn_one({"who": "secret", "age": None, "town": "Rome"}, 2, id="new")
+    assert model.feature_names_in_.tolist() == ["who", "age", "town"]
+    assert model.predict_one({"who": "secret", "town": "Rome"}) == 2
+    assert model.correct([{"who": "bo"}], [0], ids=["fix"]).predict_one({"who": "bo"}) == 0
+    assert b"secret" not in pickle.dumps(model.forget("new"))
+    assert model.predict_one({"who": "bo", "age": 49}) == 1
+
+
+def test_a_window_bounds_the_words_that_a_table_holds():
+    model = KNeighborsClassifier(1, window=3)
+    for number in range(50):
+        model.learn_one({"word": f"w{number}"}, number)
+    assert len(model._table.categories[0]) <= 6
+    assert model.predict_one({"word": "w47"}) == 47
+
+
+def test_numbers_under_a_table_metric_can_be_widened():
+    model = KNeighborsClassifier(1, metric="heom").fit([[0.0], [1]], ["a", "b"]).widen(2)
+    assert model.partial_fit([[1.0, 1]], ["c"]).predict([[1, 0], [1, 1]]).tolist() == ["b", "c"]

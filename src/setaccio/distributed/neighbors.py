@@ -95,7 +95,7 @@ class _Sharded(NeighborsBase):
     def _new_shards(
         self, X: Partitions, y: Any, weights: Any, ids: Any, held: int, seen: int
     ) -> Partitions:
-        model = constant(self._ordinary(**self.get_params(deep=False) | {"window": None}))
+        model = self._ordinary(**self.get_params(deep=False) | {"window": None})
         columns = X.blocks, align(y, X, "y"), align(weights, X, "sample_weight")
         skipped = max(0, X.shape[0] - (self.window or X.shape[0]))
         tasks, sizes = [], []
@@ -104,8 +104,7 @@ class _Sharded(NeighborsBase):
         ):
             if (skip := max(0, skipped - start)) >= size:
                 continue
-            numbers = delayed(np.arange)(seen + start, seen + start + size)
-            parts.append(numbers if names is None else names)
+            parts.append(range(seen + start, seen + start + size) if names is None else names)
             if skip:
                 parts = [None if p is None else delayed(partitions.cut)(p, skip) for p in parts]
             tasks.append(delayed(Shard)(model, held + start + skip - skipped, *parts))

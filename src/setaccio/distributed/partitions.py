@@ -51,19 +51,22 @@ def constant(value: Any) -> Delayed:
 
 
 def load(X: Any) -> Partitions:
-    """Compute the partitions of `X` on the cluster, and leave out the empty ones."""
+    """The partitions of `X` that have rows. If only computing them tells, they stay computed."""
+    sizes = [np.nan]
     if not is_partitioned(X):
-        blocks = [constant(X)]
+        blocks, sizes = [constant(X)], [_count(X)]
     elif isinstance(X, da.Array):
         blocks = list(X.rechunk(dict.fromkeys(range(1, X.ndim), -1)).to_delayed().flat)
+        sizes = list(X.chunks[0])
     else:
         blocks = list(X) if isinstance(X, list | tuple) else X.to_delayed()
-    futures = client().compute(blocks)
-    sizes = gather(_count, futures)
+    if np.isnan(sizes).any():
+        blocks = client().compute(blocks)
+        sizes = gather(_count, blocks)
     if not any(sizes):
         raise ValueError("The collection has no rows.")
     kept = np.flatnonzero(sizes).tolist()
-    return Partitions([futures[i] for i in kept], [sizes[i] for i in kept])
+    return Partitions([blocks[i] for i in kept], [sizes[i] for i in kept])
 
 
 def align(values: Any, like: Partitions, name: str) -> list[Any]:

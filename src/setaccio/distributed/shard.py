@@ -49,13 +49,16 @@ class Shard:
     """
 
     def __init__(self, model: Any, first: int, X: Any, y: Any, weights: Any, ids: Any) -> None:
-        self.model, self.first = copy.deepcopy(model), first
+        self.model, self.first = (model := copy.deepcopy(model)), first
         try:
-            self.model._learn(X, y, None, ids, reset=True)
-            if weights is not None:  # apart, since they may all be 0 here
-                count = self.model.n_samples_fit_
-                weights = check_sample_weight(weights, count, allow_all_zero=True)
-                self.model._store.replace(weights=weights)
+            model._begin(X)
+            ids = np.arange(ids.start, ids.stop, ids.step) if isinstance(ids, range) else ids
+            batch = model._admit(X, y, None, ids, first=True)
+            if weights is not None:  # apart, since here they may all be 0
+                weights = check_sample_weight(weights, len(batch.targets), allow_all_zero=True)
+            # A task's result never changes, so the rows need no copy.
+            model._store.replace(**batch._replace(weights=weights)._asdict())
+            model._finish(batch)
         except ValueError as error:
             raise ValueError(f"In the partition that starts at row {first}: {error}") from None
         self._finder: tuple[str, Finder] | None = None

@@ -83,7 +83,13 @@ class BalancedWinnow(local.BalancedWinnow):
         if named and classes is not None:
             named.append(np.unique(check_labels(classes)))
         classes = constant(all_classes(named) if named else None)
-        parts = zip(rows.blocks, labels, weights, gather(_has_weight, weights), strict=True)
+        parts = zip(
+            client().compute(rows.blocks),
+            labels,
+            weights,
+            gather(_has_weight, weights),
+            strict=True,
+        )
         if not (lessons := [lesson for *lesson, present in parts if present]):
             raise ValueError("Every sample weight is zero, so there is nothing to learn from.")
         model = constant(start)

@@ -81,7 +81,7 @@ class NeighborsBase(Memory):
             raise TypeError(f"n_neighbors does not take {type(k)} value, enter integer value")
         if k <= 0:
             raise ValueError(f"Expected n_neighbors > 0. Got {k}")
-        return int(k)
+        return min(int(k), 2**62)
 
     @staticmethod
     def _require_rows(k: int, n_rows: int, n_queries: int, leave_out: bool) -> None:

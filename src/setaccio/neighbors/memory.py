@@ -44,7 +44,7 @@ class Memory(Learner):
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "n_neighbors": [Interval(Integral, 1, None, closed="left"), None],
+        "n_neighbors": [Interval(Integral, 1, 2**62, closed="left"), None],
         "algorithm": [StrOptions({"auto", "ball_tree", "kd_tree", "brute"})],
         "leaf_size": [Interval(Integral, 1, None, closed="left")],
         "p": [Interval(Real, 0, None, closed="right"), None],
@@ -101,13 +101,17 @@ class Memory(Learner):
         """Add columns that are 0 in every stored row, as when a vocabulary has grown."""
         self._require_fitted()
         self._refuse_precomputed("widen")
-        if self._table is not None or hasattr(self, "feature_names_in_"):
+        kinds = set() if self._table is None else set(self._table.kinds)
+        if kinds - {"number", "empty"} or hasattr(self, "feature_names_in_"):
             raise ValueError("Only a model of unnamed numeric columns can be widened.")
         if n_features < self.n_features_in_:
             raise ValueError(f"The model has {self.n_features_in_} columns, over {n_features}.")
         if n_features > self.n_features_in_:
             self._store, self._cache = self._store.snapshot(), Cache()
             self._widen(n_features)
+            if self._table is not None:
+                self._table = TableEncoder()
+                self._table.learn(self._store.rows)
         return self
 
     @all_or_nothing
@@ -179,7 +183,7 @@ class Memory(Learner):
         if first:
             self._store, self.n_features_in_ = Store(rows, targets), rows.shape[1]
         elif rows.shape[1] > self.n_features_in_:
-            self._widen(rows.shape[1], to_sparse=sparse.issparse(rows))
+            self._widen(rows.shape[1], 0 if self._table is None else np.nan, sparse.issparse(rows))
         return Batch(rows, targets, weights, ids)
 
     def _add(self, batch: Batch) -> None:
@@ -223,14 +227,14 @@ class Memory(Learner):
             )
         return rows, []
 
-    def _widen(self, width: int, to_sparse: bool = False) -> None:
+    def _widen(self, width: int, fill: float = 0, to_sparse: bool = False) -> None:
         if self.effective_metric_params_.keys() - {"p", "w"} or (
             self.effective_metric_params_.get("w") is not None
         ):
             raise ValueError("A model with metric_params for its columns cannot take new ones.")
         if to_sparse and not sparse.issparse(self._store.rows):
             self._store.replace(rows=sparse.csr_array(self._store.rows))
-        self._store.widen(width, 0 if self._table is None else np.nan)
+        self._store.widen(width, fill)
         if self.feature_weights_ is not None:
             padding = 0, width - self.n_features_in_
             self.feature_weights_ = np.pad(self.feature_weights_, padding, mode="mean")
@@ -278,7 +282,8 @@ class Memory(Learner):
         require(isinstance(self._store, Store), "stored rows")
         metric, rows = self.effective_metric_, self._store.rows
         require(metric in metrics.NAMES, "a known metric")
-        require(isinstance(self.effective_metric_params_, dict), "the metric's parameters")
+        require(all(type(name) is str for name in {**self.effective_metric_params_}), "names")
+        require(type(self.n_samples_seen_) is int, "a count of rows seen")
         require(rows.shape[1] == self.n_features_in_, "a value for each column")
         require(
             len(getattr(self, "feature_names_in_", range(rows.shape[1]))) == rows.shape[1], "names"
