@@ -1,0 +1,120 @@
+"""``setaccio evaluate``"""
+
+import json
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from setaccio.cli.options import Columns, Data, Dialect, Json, Trace
+from setaccio.cli.settings import LEARNER_HELP, Limit, Settings
+from setaccio.cli.terminal import progress, say
+
+
+def evaluate(
+    *,
+    data: Data,
+    learner: Annotated[
+        list[str] | None, Option(metavar="L", help=f"{LEARNER_HELP} Repeat to compare.")
+    ] = None,
+    test: Annotated[
+        str | None, Option(metavar="FILE", help="Train on DATA, and test on this.")
+    ] = None,
+    folds: Annotated[
+        int | None, Option(min=2, metavar="N", help="Cross-validate on N folds (5).")
+    ] = None,
+    stream: Annotated[
+        bool, Option("--stream", help="Predict each row in order, and then learn it.")
+    ] = False,
+    as_json: Json = False,
+    predictions: Annotated[
+        Path | None, Option(metavar="FILE", help="Write each row's held-out answer as CSV.")
+    ] = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Write a page with plots.")
+    ] = None,
+    columns: Columns,
+    settings: Settings,
+    limit: Limit,
+    trace: Trace = False,
+    dialect: Dialect,
+) -> None:
+    """Measure learners on rows that they have not seen, beside a baseline."""
+    if (test is not None) + (folds is not None) + stream > 1:
+        raise ValueError("Choose one of --test, --folds and --stream.")
+    if predictions is not None and report is not None and predictions.resolve() == report.resolve():
+        raise ValueError("--predictions and --report need a file each.")
+    from setaccio import workflow
+    from setaccio.cli import summary
+    from setaccio.cli.data import open_training, require_labels
+    from setaccio.cli.output import check_output
+
+    check_output(predictions, data, test, csv=True)
+    check_output(report, data, test)
+    models = settings.models(list(dict.fromkeys(learner or ["auto"])), limit)
+    with progress("Evaluating", hidden=trace) as advance:
+        reader = open_training(data, columns, dialect, models, settings.use)
+        tested = reader.read()
+        say(*reader.notes)
+        known, held_out = require_labels(tested, reader.name), None
+        if test is not None:
+            tested, held_out = _read_test(test, known, dialect)
+        evaluation = workflow.evaluate(
+            known.X,
+            known.y,
+            models,
+            folds=folds or 5,
+            test=held_out,
+            stream=stream,
+            scoring=settings.score,
+            ids=known.ids,
+            trace=partial(print, file=sys.stderr if as_json else sys.stdout) if trace else None,
+            progress=advance,
+        )
+    if tested.label_names:
+        evaluation.name_labels(tested.label_names)
+    say(
+        *dict.fromkeys(choice for result in evaluation.results for choice in result.usual_choices())
+    )
+    print(json.dumps(evaluation.to_dict()) if as_json else summary.as_text(evaluation))
+    if predictions is not None:
+        _write_predictions(evaluation, tested, predictions)
+    if report is not None:
+        from setaccio.cli.report import write_report
+
+        with progress("Drawing"):
+            write_report(report, reader.name, evaluation, known, tested.labelled())
+
+
+def _read_test(path: str, known: Any, dialect: Dialect) -> tuple[Any, tuple[Any, Any]]:
+    """The test file, and its labelled rows and their labels."""
+    from setaccio.cli.data import as_classes, require_labels
+    from setaccio.files import Reader
+
+    classes = set(known.y.tolist()) if known.y.ndim == 1 else ()
+    reader = Reader(path, schema=known.schema, classes=classes, widen=True, **vars(dialect))
+    tested = reader.read()
+    say(*(f"{reader.name}: {note}" for note in reader.notes if note not in known.notes))
+    rows = require_labels(tested, reader.name)
+    return tested, (rows.X, as_classes(rows.y, known.y[:1]))
+
+
+def _write_predictions(evaluation: Any, tested: Any, path: Path) -> None:
+    """Every row of the file, with its held-out answer. With several learners, the best is first."""
+    import numpy as np
+    import polars as pl
+
+    from setaccio.cli.output import beside, csv_writer, spelled
+
+    best = evaluation.best
+    names = () if best.classes is None else best.classes.tolist()
+    added = {"prediction": spelled(best.predictions, names)}
+    if best.classes is not None:
+        added["probability"] = pl.Series(np.where(best.confidence < 0, np.nan, best.confidence))
+    for result in evaluation.results if len(evaluation.results) > 1 else ():
+        added[f"prediction_{result.learner}"] = spelled(result.predictions, names)
+    places = pl.Series(tested.has_label.cumsum() - 1).set(pl.Series(~tested.has_label), None)
+    with csv_writer(path) as write:
+        write(beside(tested.cells, pl.DataFrame(added).fill_nan(None)[places].to_dict()))

@@ -1,0 +1,97 @@
+"""Train on a file that memory may not hold."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Protocol
+
+import numpy as np
+
+from setaccio.workflow import description, inputs, targets
+from setaccio.workflow.choice import WINNOWS
+from setaccio.workflow.cutoff import negatives_needed
+from setaccio.workflow.model import Model
+
+_HELD_OUT_EVERY = 5
+_PLENTY = 20
+"""With this many times the negatives that a bound needs, the cut-off wastes little recall."""
+
+
+class Source(Protocol):
+    """A file that can be read many times, as `setaccio.files.Reader` is."""
+
+    @property
+    def small(self) -> bool: ...
+    def read(self) -> Any: ...
+    def chunks(self) -> Iterator[Any]: ...
+    def shuffled(self, seed: int) -> Iterator[Any]: ...
+
+
+def fit_source(
+    model: Model,
+    source: Source,
+    trace: Callable[[str], None] | None = None,
+    progress: Callable[[int, int], None] = lambda number, passes: None,
+) -> Model:
+    """Fit `model` on the labelled rows of `source`.
+
+    A Winnow reads a large file in chunks, which are shuffled across the whole file, so its memory
+    does not grow with the rows. Any other learner keeps the rows, and reads them at once.
+    `progress` is told, after each chunk, which of how many passes is under way.
+    """
+    if not (source.small or trace):
+        first = next(_labelled(source.chunks()), None)
+        if first is not None:
+            (plan, *_), found = model.plans(first.X, first.y)
+            if plan.name in WINNOWS:
+                model.schema_ = first.schema
+                model._begin(plan, model._targets(first.X, first.y)[1], found.ids)
+                model.choices_ = description.describe(model, found)
+                del first
+                _make_passes(model, source, progress)
+                return model
+    everything = source.read()
+    data, ids = everything.labelled(), None
+    if data.ids is None and len(data) < len(everything):
+        ids = np.flatnonzero(everything.has_label) + 1
+    model.schema_ = data.schema
+    return model.fit(data.X, data.y, data.ids if ids is None else ids, trace)
+
+
+def _labelled(chunks: Iterable[Any]) -> Iterator[Any]:
+    return (chunk for chunk in (chunk.labelled() for chunk in chunks) if len(chunk))
+
+
+def _make_passes(model: Model, source: Source, progress: Callable[[int, int], None]) -> None:
+    learner, preparation = model.learner_, model.preparation_
+    held_out = _hold_out(model, source)
+    # A textbook Winnow must know its width from the start.
+    surveyed = model.learner_name_ != "winnow" and preparation.expansion is not None
+    for chunk in _labelled(source.chunks()) if surveyed else ():
+        preparation.transform(chunk.X, learning=True)
+    for number in range(learner.max_iter):
+        model.n_samples_seen_ = 0
+        for chunk in _labelled(source.shuffled(number) if learner.shuffle else source.chunks()):
+            if len(held_out):
+                chunk = chunk.take(~np.isin(chunk.lines, held_out))
+            rows = preparation.transform(chunk.X, learning=not (number or surveyed))
+            learner.fit_pass(rows, targets.check_targets(chunk.y, model.task_, len(chunk)), number)
+            model.n_samples_seen_ += len(chunk)
+            progress(number, learner.max_iter)
+    if model.max_false_positives is not None:
+        chunks = (chunk.take(np.isin(chunk.lines, held_out)) for chunk in source.chunks())
+        scored = [(model.predict_proba(chunk.X), chunk.y) for chunk in _labelled(chunks)]
+        model._set_cutoff(*map(np.concatenate, zip(*scored, strict=True)))
+
+
+def _hold_out(model: Model, source: Source) -> np.ndarray:
+    """The lines that are kept from training to set the cut-off: a fifth, or else just plenty."""
+    if model.max_false_positives is None:
+        return np.empty(0, np.int64)
+    pairs = [(chunk.lines, chunk.y) for chunk in _labelled(source.chunks())]
+    lines, y = map(np.concatenate, zip(*pairs, strict=True))
+    is_positive = model._positives(y, model.task_)
+    assert is_positive is not None
+    needed, negatives = negatives_needed(model.max_false_positives), lines[~is_positive]
+    count = min(_PLENTY * needed, max(needed, len(negatives) // _HELD_OUT_EVERY))
+    positives = lines[is_positive]
+    some = inputs.spread(len(positives), min(1000, len(positives) // 10))  # to tell the recall
+    return np.concatenate([negatives[inputs.spread(len(negatives), count)], positives[some]])

@@ -1,0 +1,108 @@
+"""From the user's rows to the rows that a learner takes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from scipy import sparse
+
+from setaccio.features import TableEncoder
+from setaccio.storable import require, storable
+from setaccio.workflow import inputs
+from setaccio.workflow.expansion import Expansion, blank_rows
+
+
+@storable
+class Preparation:
+    """Picks a table's columns, and expands them if the learner needs that. A matrix passes as is.
+
+    Parameters
+    ----------
+    columns
+        The ordinary columns. None is all that are neither `text` nor `aside`, including keys that
+        later dicts bring.
+    text
+        The columns whose words go to the `expansion`.
+    aside
+        The columns that are left out.
+    means
+        What fills a gap in each of `columns`, for a learner that has met none and takes none.
+    """
+
+    def __init__(
+        self,
+        columns: list[str] | None = None,
+        text: Sequence[str] = (),
+        aside: Sequence[str] = (),
+        expansion: Expansion | None = None,
+        means: list[float] | None = None,
+    ) -> None:
+        self.columns, self.text, self.aside = columns, list(text), list(aside)
+        self.expansion, self.means = expansion, means
+
+    def transform(self, X: Any, learning: bool = False) -> Any:
+        """The rows for the learner. When `learning`, new words and categories are taken in."""
+        if inputs.is_matrix(X) and not self.text:
+            if self.expansion is None:
+                return X
+            return self.expansion.transform(X, None, learning)
+        table = self._ordinary(X)
+        if self.expansion is not None:
+            documents = inputs.documents(X, self.text) if self.text else None
+            return self.expansion.transform(table, documents, learning)
+        return table if self.means is None else self._filled(table)
+
+    def blank(self, X: Any, rows: Any, encoder: TableEncoder | None) -> np.ndarray:
+        """Which rows of `X`, which became `rows`, have nothing to go by.
+
+        `encoder` is the learner's, which knows the categories that it has seen.
+        """
+        if sparse.issparse(X):
+            return np.diff(X.indptr) == 0
+        table = X if inputs.is_matrix(X) else self._ordinary(X)
+        if self.expansion is not None:
+            return self.expansion.blank(table, rows)
+        if encoder is not None:
+            return blank_rows(encoder, table)
+        if isinstance(table, list):
+            return np.array([all(v is None or v != v for v in x.values()) for x in table])
+        first = (
+            table[:, :1] if inputs.is_matrix(X) else inputs.select(table, [str(table.columns[0])])
+        )
+        blank = np.isnan(TableEncoder().learn(first)[:, 0])
+        if blank.any():
+            blank[blank] = np.isnan(
+                TableEncoder().learn(inputs.take(table, blank.nonzero()[0]))
+            ).all(1)
+        return blank
+
+    def _ordinary(self, X: Any) -> Any:
+        """The ordinary columns, or None if there is only text."""
+        if inputs.is_matrix(X):
+            raise ValueError(f"The model needs a table with the text column {self.text[0]!r}.")
+        if self.columns is not None:
+            return inputs.select(X, self.columns) if self.columns else None
+        others = [*self.text, *self.aside]
+        if isinstance(X, list):
+            return inputs.without(X, others)
+        return inputs.select(X, [str(name) for name in X.columns if str(name) not in others])
+
+    def _filled(self, table: Any) -> Any:
+        assert self.columns is not None and self.means is not None
+        means = dict(zip(self.columns, self.means, strict=True))
+        if isinstance(table, list):
+            return [means | {k: v for k, v in x.items() if v is not None and v == v} for x in table]
+        frame = nw.from_native(table, eager_only=True)
+        gaps = zip(frame.columns, frame.null_count().row(0), self.means, strict=True)
+        filled = [frame[name].cast(nw.Float64).fill_null(mean) for name, n, mean in gaps if n]
+        return frame.with_columns(filled).to_native() if filled else table
+
+    def check_state(self) -> None:
+        for names in (self.columns or [], self.text, self.aside):
+            require(type(names) is list and all(type(n) is str for n in names), "column names")
+        require(isinstance(self.expansion, Expansion | None), "an expansion")
+        has_words = self.expansion is not None and self.expansion.vectorizer is not None
+        require(has_words == bool(self.text), "a vectorizer for text")
+        if self.means is not None:
+            require(np.shape(self.means) == (len(self.columns or []),), "a mean for each column")

@@ -1,0 +1,119 @@
+"""A look at the columns, and never at the labels: which hold text, which are ids, and the rest."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from scipy import sparse
+
+from setaccio.features import TableEncoder
+from setaccio.learner import check_rows
+from setaccio.workflow import inputs
+
+Shape = Literal["text", "mixed", "vectors", "bits", "sparse"]
+
+_SAMPLE = 1000
+_FEW = 20
+"""In fewer rows than this, a column's values may all differ by chance."""
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx|row|no\.?|#))$|[a-z](Id|ID)$")
+_TEXT_NAME = re.compile(r"(?i)text|message|body|subject|title|comment|description|review")
+# A run of letters, or two letters of a script that is written without spaces.
+_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]{2}|[^\W\d_]\S*")
+
+
+@dataclass
+class Survey:
+    """What a set of rows looks like. A matrix has no named columns."""
+
+    shape: Shape
+    ordinary: list[str] = field(default_factory=list)
+    text: list[str] = field(default_factory=list)
+    ids: list[str] = field(default_factory=list)
+    """Columns that only tell rows apart."""
+    terse: bool = False
+    """Whether the texts are single words, such as names, which only their letters can relate."""
+
+
+def survey(X: Any, text: Sequence[str] = (), use: Sequence[str] = ()) -> Survey:
+    """Give each column a role. `text` are text, and `use` ordinary, whatever they look like."""
+    sample = inputs.take(X, inputs.spread(inputs.count(X), _SAMPLE))
+    if inputs.is_matrix(X):
+        if text or use:
+            raise ValueError(f"The data has no column {[*text, *use][0]!r}: it is a matrix.")
+        return Survey(_shape_of(check_rows(sample, allow_nan=True)))
+    encoder = TableEncoder()
+    rows = encoder.learn(sample)
+    if unknown := [name for name in [*text, *use] if name not in encoder.names]:
+        raise ValueError(f"The data has no feature column {unknown[0]!r}.")
+    found = Survey("mixed")
+    for name, kind, words, values in zip(
+        encoder.names, encoder.kinds, encoder.categories, rows.T, strict=True
+    ):
+        values = values[~np.isnan(values)]
+        if name in use:
+            found.ordinary.append(name)
+        elif name in text or (kind == "nominal" and _is_text(name, words, len(values))):
+            found.text.append(name)
+        elif kind in ("nominal", "number") and _is_id(X, name, kind, values):
+            found.ids.append(name)
+        else:
+            found.ordinary.append(name)
+    if not found.ordinary and not found.text:  # then the ids are all that there is to go by
+        for name in found.ids:
+            worded = encoder.categories[encoder.names.index(name)]
+            (found.text if worded else found.ordinary).append(name)
+        found.ids = []
+    kinds = dict(zip(encoder.names, encoder.kinds, strict=True))
+    if found.text:
+        texts = [t for name in found.text for t in encoder.categories[encoder.names.index(name)]]
+        found.shape, found.terse = "text", len(texts) >= _FEW and _mean_words(texts) < 1.5
+    elif all(kinds[name] in ("number", "boolean") for name in found.ordinary):
+        numbers = rows[:, np.isin(encoder.names, found.ordinary)]
+        gaps = np.isnan(numbers)
+        # Dicts that list only what is present, as bags of words do.
+        bags = isinstance(X, list) and (gaps.mean() > 0.75 or (numbers[~gaps] == 1).all())
+        found.shape = "sparse" if bags else _shape_of(numbers)
+    return found
+
+
+def _shape_of(rows: Any) -> Shape:
+    values = rows.data if sparse.issparse(rows) else rows[rows != 0]
+    if np.isnan(values).any():
+        return "mixed"
+    mostly_zero = 4 * len(values) <= rows.shape[0] * rows.shape[1]
+    if mostly_zero and rows.shape[1] >= 64 and (values == 1).all():
+        return "bits"
+    return "sparse" if mostly_zero and sparse.issparse(rows) else "vectors"
+
+
+def _mean_words(texts: Sequence[str]) -> float:
+    return float(
+        np.mean([len(_WORD.findall(text[:200])) for text in texts[:: len(texts) // 99 + 1]])
+    )
+
+
+def _is_text(name: str, distinct: Sequence[str], n_values: int) -> bool:
+    """Phrases that seldom repeat, or many long ones."""
+    words, named = _mean_words(distinct), bool(_TEXT_NAME.search(name))
+    if n_values < _FEW:
+        return (words >= 3 and len(distinct) == n_values) or (
+            named and 2 * len(distinct) > n_values
+        )
+    if 2 * len(distinct) > n_values:
+        return words >= 3 or (named and not _ID_NAME.search(name))
+    return words >= 5 and len(distinct) >= _FEW
+
+
+def _is_id(X: Any, name: str, kind: str, values: np.ndarray) -> bool:
+    """Words that hardly repeat; whole numbers that are called an id; or a count of the rows."""
+    distinct, named = len(np.unique(values)), bool(_ID_NAME.search(name))
+    if len(values) < (4 if named else _FEW) or distinct < 0.9 * len(values) or (values % 1).any():
+        return False
+    if kind == "nominal" or named:
+        return True
+    if distinct < len(values) or len(values) < 50 or np.ptp(values) > 3 * inputs.count(X):
+        return False
+    whole = TableEncoder().learn(inputs.select(X, [name]))
+    return len(np.unique(whole)) == len(whole)

@@ -1,0 +1,91 @@
+"""What is to be predicted: one class a row, several labels a row, or a measurement."""
+
+from collections import Counter
+from typing import Any, Literal
+
+import numpy as np
+from scipy import sparse
+
+from setaccio.learner import check_labels
+
+Task = Literal["classify", "multilabel", "regress"]
+
+_LOPSIDED = 0.8
+
+
+def as_targets(y: Any) -> np.ndarray:
+    targets = y.toarray() if sparse.issparse(y) else np.asarray(y)
+    return targets.ravel() if targets.shape[1:] == (1,) else targets
+
+
+def find_task(y: np.ndarray) -> Task:
+    """Numbers with many values are measurements, unless they look like the codes of classes."""
+    if y.ndim == 2:
+        return "multilabel"
+    distinct = set(y.tolist())
+    try:
+        numbers = np.array([_number(value) for value in distinct])
+    except (TypeError, ValueError):
+        return "classify"
+    if (numbers % 1).any():
+        many = y.dtype.kind == "f" or len(numbers) > min(20, max(4, len(y) / 2))
+        return "regress" if many else "classify"
+    padded = any(
+        isinstance(text, str) and text[0] == "0" and text[1:2].isdigit() for text in distinct
+    )
+    numbered = numbers.min(initial=2) in (0, 1) and numbers.max() <= 1.1 * len(numbers)
+    many = len(numbers) > max(20, len(y) ** 0.5) or len(numbers) > max(8, 0.9 * len(y))
+    return "regress" if many and not (padded or numbered) else "classify"
+
+
+def check_targets(y: Any, task: Task, n_rows: int) -> np.ndarray:
+    """`y` as a learner for `task` takes it."""
+    y = as_targets(y)
+    if (y.ndim == 2) != (task == "multilabel"):
+        raise ValueError(
+            "The rows have several labels each, and the model takes one, or the other way round."
+        )
+    if len(y) != n_rows:
+        raise ValueError(f"There are {n_rows} rows, but {len(y)} labels.")
+    if task == "classify":
+        return check_labels(y)
+    if task == "multilabel":
+        if not np.isin(y, (0, 1)).all():
+            raise ValueError("With several labels a row, each must be 0 or 1.")
+        return y.astype(np.uint8)
+    try:
+        return y.astype(np.float64) if y.dtype.kind != "O" else np.array(list(map(_number, y)))
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"A measurement must be a finite number: {error}.") from None
+
+
+def _number(value: Any) -> float:
+    number = float(value.replace(",", ".") if isinstance(value, str) else value)
+    if not np.isfinite(number):
+        raise ValueError(f"{value!r} is not")
+    return number
+
+
+def find_class(name: Any, classes: np.ndarray) -> Any:
+    """The class that a user means by `name`: "SPAM" may be "spam", and "1" may be 1 or "+1"."""
+
+    def plain(value: Any) -> Any:
+        try:
+            return float(value)
+        except (TypeError, ValueError):
+            return str(value).casefold()
+
+    known = classes.tolist()
+    for key in (str, plain):
+        if len(found := [value for value in known if key(value) == key(name)]) == 1:
+            return found[0]
+    listed = ", ".join(map(repr, known[:12])) + ", ..." * (len(known) > 12)
+    raise ValueError(f"There is no class {name!r}. The classes are {listed}.")
+
+
+def score_for_rare_class(y: np.ndarray) -> str | None:
+    """What to go by when accuracy would reward ignoring a class; None if it would not."""
+    counts = np.array(list(Counter(y.tolist()).values()))
+    if len(counts) < 2 or counts.max() <= _LOPSIDED * len(y):
+        return None
+    return "average_precision" if len(counts) == 2 else "balanced_accuracy"
