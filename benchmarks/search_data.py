@@ -39,7 +39,8 @@ def _encode(texts: list[str]) -> np.ndarray:
     session = onnxruntime.InferenceSession(hf_hub_download(model, "onnx/model_quantized.onnx"))
     parts = []
     for start in range(0, len(texts), 64):
-        batch = tokenizer.encode_batch([text[:200] for text in texts[start : start + 64]], **lengths)
+        openings = [text[:200] for text in texts[start : start + 64]]
+        batch = tokenizer.encode_batch(openings, **lengths)
         ids, mask = np.array([t.ids for t in batch]), np.array([t.attention_mask for t in batch])
         inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}
         parts.append((session.run(None, inputs)[0] * mask[..., None]).sum(1) / mask.sum(1)[:, None])

@@ -56,7 +56,13 @@ def locking_kernel(function: F) -> F:
 
 def subroutine(function: F) -> F:
     """Compile a function that only kernels call. It cannot allocate."""
-    return cast(F, njit(**_INTERNAL)(function))
+    dispatcher = njit(**_INTERNAL)(function)
+    resolve = dispatcher.get_call_template
+    # Numba would compile it again for each constant that it is given.
+    dispatcher.get_call_template = lambda given, named: resolve(
+        [*map(types.unliteral, given)], named
+    )
+    return cast(F, dispatcher)
 
 
 def inline(function: F) -> F:

@@ -62,7 +62,7 @@ def load(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
     kind = _vector_of(array.dtype, lanes)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, array, *values[:2], _I64(lanes.literal_value))
+        address = _address(context, builder, array, values[0], values[1], _I64(lanes.literal_value))
         pointer = context.get_value_type(kind).as_pointer()
         return builder.load(builder.bitcast(address, pointer), align=1)
 
@@ -76,7 +76,7 @@ def load_first(_: Any, array: Any, offset: Any, count: Any, lanes: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         count, mask = _first_lanes(builder, values[2], lanes.literal_value)
-        address = _address(context, builder, array, *values[:2], count)
+        address = _address(context, builder, array, values[0], values[1], count)
         zeros = context.get_value_type(kind)(None)
         name = f"masked.load.{suffix(zeros.type)}.p0"
         return call_llvm(builder, name, zeros.type, address, _I32(1), mask, zeros)
@@ -89,7 +89,7 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
     """Write `vector` at `offset`. It has the array's dtype."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, array, *values[:2], _I64(vector.lanes))
+        address = _address(context, builder, array, values[0], values[1], _I64(vector.lanes))
         builder.store(values[2], builder.bitcast(address, values[2].type.as_pointer()), align=1)
 
     return (types.none(array, types.int64, vector), emit) if array.dtype == vector.dtype else None
@@ -100,7 +100,7 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
     """Start fetching the cache line at `offset`, which may lie outside the array."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, array, *values, _I64(0))
+        address = _address(context, builder, array, values[0], values[1], _I64(0))
         address = builder.bitcast(address, cgutils.voidptr_t)
         call_llvm(builder, "prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
 

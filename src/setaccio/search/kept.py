@@ -112,7 +112,7 @@ def _admit(kept: Kept, query: int, row: int, distance: float) -> None:
             _add_extra(kept, query, entry, distance)
         elif _after(distances[0], rows[0], distance, entry):
             last_distance, last_row = distances[0], rows[0]
-            _sink(distances, rows, np.int64(0), distance, entry)
+            _sink(distances, rows, 0, distance, entry)
             limit = max(distances[0] * (1 + TIE), kept.radius) if kept.ties else distances[0]
             kept.limits[query] = min(limit, kept.limits[query])
             if kept.ties and last_distance <= limit < math.inf:
@@ -159,7 +159,7 @@ def _collect(kept: Kept, ends: np.ndarray, found: Neighbors) -> None:
         for size in range(rows.size - 1, 0, -1):
             distance, row = distances[size], rows[size]
             distances[size], rows[size] = distances[0], rows[0]
-            _sink(distances[:size], rows[:size], np.int64(0), distance, row)
+            _sink(distances[:size], rows[:size], 0, distance, row)
         previous = -1
         for at in range(rows.size):
             if rows[at] != previous:

@@ -97,7 +97,7 @@ class Scaled(NamedTuple):
         place: int,
         out: np.ndarray,
     ) -> None:
-        coded = _quantise(point, blocks.frames[block, CENTRE], ROW_LIMITS, np.int64(128), out)
+        coded = _quantise(point, blocks.frames[block, CENTRE], ROW_LIMITS, 128, out)
         blocks.norms[place], blocks.scales[place] = coded.norm * _SHAVE, coded.scale
         blocks.errors[place] = coded.error + error
         if blocks.heads.size:
@@ -115,7 +115,7 @@ class Scaled(NamedTuple):
         self, point: np.ndarray, error: float, blocks: Blocks, block: int, slots: Slots, slot: int
     ) -> None:
         centre, codes, terms = blocks.frames[block, CENTRE], slots.bytes[slot], slots.terms[slot]
-        coded = _quantise(point, centre, QUERY_LIMITS, np.int64(0), codes)
+        coded = _quantise(point, centre, QUERY_LIMITS, 0, codes)
         for stretch in range(slots.seeds.shape[1]):
             slots.seeds[slot, stretch] = byte_dot.seed(codes[stretch * STRETCH :][:STRETCH])
         norm, margin, radius = coded.norm * _SHAVE, error + coded.error, blocks.sizes[block, SPREAD]

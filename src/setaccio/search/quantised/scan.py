@@ -200,7 +200,7 @@ def _refine(
     ahead = _rows_ahead(memory)
     for i in range(places.size):
         _prefetch(places[i + ahead : i + ahead + 1], rows, memory)
-        row = np.int64(rows[places[i]])
+        row = int(rows[places[i]])
         offer(kept, query, row, measure.distance(query, row))
 
 
