@@ -1,10 +1,10 @@
 """The model file: a fixed header, JSON, and raw arrays. See docs/model-format.md."""
 
-import mmap
 import os
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from io import BufferedReader
 from typing import Any
 
 import numpy as np
@@ -49,16 +49,16 @@ def save(model: Any, path: StrPath) -> None:
     ...     load(pathlib.Path(folder, "iris.model")).label
     ['target']
     """
-    if not (hasattr(model, "check_state") or hasattr(model, "steps")):
+    if not _is_model(model):
         raise ModelError(f"cannot save a {type(model).__name__}: it is not a setaccio model")
     text, arrays = state.encode(model)
     header = _HEADER.pack(MAGIC, FORMAT, len(text), sum(map(len, arrays)))
     checksum = xxh3_128()
     with locked(path), replacing(path, "draft") as file:
         for part in (memoryview(header), memoryview(text), *(array.data for array in arrays)):
-            for start in range(0, len(part), _PIECE):
-                checksum.update(part[start : start + _PIECE])
-                file.write(part[start : start + _PIECE])
+            for piece in _pieces(part):
+                checksum.update(piece)
+                file.write(piece)
         file.write(checksum.digest())
 
 
@@ -71,28 +71,49 @@ def load(path: StrPath) -> Any:
         The file. One that is cut, altered, foreign or of a newer format raises `ModelError`.
     """
     with open(path, "rb") as file:
+        header = file.read(_HEADER.size)
         size = os.fstat(file.fileno()).st_size
-        version, text_bytes, array_bytes = _check_header(file.read(_HEADER.size), size, path)
-        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
-            checksum = xxh3_128(memoryview(mapped)[:-_CHECKSUM_BYTES]).digest()
-            if checksum != mapped[-_CHECKSUM_BYTES:]:
-                raise ModelError(f"{path} is damaged or was altered: its checksum does not match")
-
-        def next_array(dtype: np.dtype, count: int) -> np.ndarray:
-            nonlocal array_bytes
-            array_bytes -= count * dtype.itemsize
-            require(array_bytes >= 0, "arrays that fit in the file")
-            array = np.empty(count, dtype)
-            require(file.readinto(array.view(np.uint8).data) == array.nbytes, "a whole array")
-            return array
-
+        version, text_bytes, array_bytes = _check_header(header, size, path)
+        body = _Body(file, header, text_bytes + array_bytes)
         try:
-            model = state.decode(file.read(text_bytes), next_array, partial(_migrate, version))
-            require(array_bytes == 0, "a use for every array")
-            require(hasattr(model, "check_state") or hasattr(model, "steps"), "a model")
+            text = body.next_array(np.dtype(np.uint8), text_bytes).tobytes()
+            model = state.decode(text, body.next_array, partial(_migrate, version))
+            require(body.left == 0, "a use for every array")
+            require(_is_model(model), "a model")
         except Exception as error:  # a forged file can put any value in any place
+            body.verify(path)
             raise ModelError(f"{path} does not hold a valid model: {summary(error)}") from error
+        body.verify(path)
     return model
+
+
+class _Body:
+    """What follows the header. It is read once, straight into arrays, and hashed on the way."""
+
+    def __init__(self, file: BufferedReader, header: bytes, size: int) -> None:
+        self._file, self._checksum, self.left = file, xxh3_128(header), size
+
+    def next_array(self, dtype: np.dtype, count: int) -> np.ndarray:
+        require(count * dtype.itemsize <= self.left, "arrays that fit in the file")
+        array = np.empty(count, dtype)
+        for piece in _pieces(array.view(np.uint8).data):
+            self.left -= len(piece)
+            self._checksum.update(piece[: self._file.readinto(piece)])
+        return array
+
+    def verify(self, path: StrPath) -> None:
+        while self.left:
+            self.next_array(np.dtype(np.uint8), min(self.left, _PIECE))
+        if self._checksum.digest() != self._file.read():
+            raise ModelError(f"{path} is damaged or was altered: its checksum does not match")
+
+
+def _pieces(data: memoryview) -> Iterator[memoryview]:
+    return (data[start : start + _PIECE] for start in range(0, len(data), _PIECE))
+
+
+def _is_model(value: Any) -> bool:
+    return hasattr(value, "check_state") or hasattr(value, "steps")
 
 
 def _check_header(header: bytes, size: int, path: StrPath) -> tuple[int, int, int]:

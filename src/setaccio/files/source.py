@@ -18,6 +18,7 @@ from setaccio.files.errors import DataError, library_faults
 from setaccio.files.text import Encoding, Text, count
 
 BLOCK_BYTES = 4 * 2**20
+_SUSPECT_RATIO = 30
 
 T = TypeVar("T")
 
@@ -124,7 +125,7 @@ class Source:
                 data: bytes = stream.read(wanted)
             total += len(data)
             self.check_unpacked(total)
-            if total > max(2 * BLOCK_BYTES, limits.UNPACKED_RATIO * file.tell()):
+            if total > max(2 * BLOCK_BYTES, _SUSPECT_RATIO * file.tell()):
                 self._check_size()
             self.progress = file.tell() / max(size, 1)
             return data

@@ -178,8 +178,11 @@ class _Decoder:
         state = dict(zip(names, values, strict=True))
         self._migrate(name, state)
         for key in state:
-            hides_code = hasattr(getattr(cls, key, None), "__get__") or key.startswith("__")
-            require(not hides_code, f"no attribute {show(key)} in a {name}")
+            hidden = getattr(cls, key, None)  # a property cannot be hidden, but a method can
+            if key.startswith("__") or (
+                hasattr(hidden, "__get__") and type(hidden) is not property
+            ):
+                raise ValueError(f"expected no attribute {show(key)} in a {name}")
         built = cls.__new__(cls)
         getattr(built, "__setstate__", vars(built).update)(state)
         built.check_state()
