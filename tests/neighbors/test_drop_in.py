@@ -10,7 +10,7 @@ from sklearn import neighbors as theirs
 from sklearn.base import clone
 from sklearn.cluster import DBSCAN
 from sklearn.manifold import TSNE
-from sklearn.metrics import DistanceMetric
+from sklearn.metrics import DistanceMetric, pairwise
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
@@ -70,6 +70,16 @@ def test_other_metrics_take_scaling_and_sparse_rows():
     rows, queries = ((points - X.mean(axis=0)) / X.std(axis=0) for points in (X, QUERIES))
     expected = np.sort(pairwise_distances(queries, rows, "canberra"))[:, :5]
     assert_allclose(model.kneighbors(QUERIES)[0], expected)
+
+
+@pytest.mark.parametrize("metric", ["sqeuclidean", "seuclidean", "mahalanobis", "haversine"])
+def test_metrics_that_run_as_euclidean_ones(metric):
+    expected = pairwise.pairwise_distances(X, metric=metric)
+    assert_allclose(pairwise_distances(X, metric=metric), expected, atol=1e-12)
+    model = NearestNeighbors(metric=metric).fit(X)
+    distances = model.kneighbors(X[7:8])[0][0]
+    assert distances[0] == 0
+    assert_array_equal(model.radius_neighbors(X[7:8], distances[-1], True, True)[0][0], distances)
 
 
 def test_an_undefined_distance_comes_last():

@@ -156,7 +156,7 @@ class Store:
             self.replace(rows=np.pad(self.rows, padding, constant_values=fill))
 
     def _slide(self, window: int | None) -> None:
-        if window is not None and (excess := len(self) - window) > 0:
+        if window is not None and (excess := len(self._targets) - window) > 0:
             for part in (self._rows, self._targets, self._weights, self._ids):
                 if part is not None:
                     part.drop_first(excess)

@@ -1,13 +1,16 @@
 """From scikit-learn's names and parameters for a metric to something that searches by it."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.metrics import DistanceMetric, pairwise_distances
 
 from setaccio.compute.threads import spans
 from setaccio.learner import Rows
+from setaccio.neighbors.embedded import SQUARED, Disguise, EmbeddedIndex, haversine, mahalanobis
 from setaccio.neighbors.matrix import MatrixIndex
 from setaccio.neighbors.scaling import Scaling
 from setaccio.search import Index, Metric, Searcher, pairwise
@@ -76,12 +79,31 @@ def own_metric(metric: Any, params: dict[str, Any], width: int, scaling: Scaling
     return None
 
 
-def numeric_index(rows: Rows, metric: Any, params: dict[str, Any], scaling: Scaling) -> Searcher:
+def numeric_index(rows: Rows, metric: Any, params: dict[str, Any], scaling: Scaling) -> Any:
     """A searcher of numeric `rows`, by any metric but the mixed ones and "precomputed"."""
     n_rows, width = rows.shape
     if own := own_metric(metric, params, width, scaling):
         return Index(rows, own)
-    measure = foreign_distances(rows, metric, params, scaling)
+    prepare = partial(_dense_and_scaled, scaling=scaling)
+    if metric == "sqeuclidean" and not params:
+        return EmbeddedIndex(rows, SQUARED, scaling.weights)
+    if metric == "seuclidean":
+        variances = (
+            params["V"] if "V" in params else prepare(rows).var(axis=0, ddof=int(n_rows > 1))
+        )
+        deviations = np.sqrt(check_column_weights(variances, width, "metric_params['V']"))
+        weights = scaling.times(1 / np.where(deviations > 0, deviations, 1)).weights
+        return EmbeddedIndex(rows, Disguise(), weights)
+    if metric == "haversine":
+        return EmbeddedIndex(rows, haversine(prepare))
+    if metric == "mahalanobis":
+        if (inverse := params.get("VI")) is None:
+            covariance = (
+                params["V"] if "V" in params else np.cov(prepare(rows).T, ddof=int(n_rows > 1))
+            )
+            inverse = np.linalg.pinv(np.atleast_2d(covariance), hermitian=True)
+        return EmbeddedIndex(rows, mahalanobis(prepare, rows, inverse))
+    measure = _foreign_distances(rows, metric, params, scaling)
     if callable(metric) or metric == "pyfunc":  # it holds the GIL, and may not be safe in threads
         return MatrixIndex(measure, n_rows, width + 1000, threaded=False)
     return MatrixIndex(measure, n_rows, width)
@@ -94,34 +116,37 @@ def precomputed_index(n_rows: int, present: np.ndarray | None) -> Searcher:
     return MatrixIndex(lambda distances: distances[:, present], len(present))
 
 
-def foreign_distances(
+def all_distances(index: Any, queries: Rows, n_jobs: int | None) -> np.ndarray:
+    """The distance from every query to every row of a searcher."""
+    if isinstance(index, Index):
+        return pairwise(queries, index.rows, index.metric, n_jobs)
+    return index.pairwise(queries, n_jobs)
+
+
+def _dense_and_scaled(rows: Any, scaling: Scaling) -> np.ndarray:
+    rows = (rows.toarray() if sparse.issparse(rows) else rows).astype(np.float64, copy=False)
+    rows = rows if scaling.offset is None else rows - scaling.offset
+    return rows if scaling.weights is None else rows * scaling.weights
+
+
+def _foreign_distances(
     rows: Rows, metric: Any, params: dict[str, Any], scaling: Scaling
 ) -> Callable[[Rows], np.ndarray]:
     """A function from queries to their distances from `rows`, by scikit-learn or SciPy.
 
     Rows are scaled, and made dense, a block at a time. A callable gets sparse rows as they are.
     """
-    from sklearn.metrics import DistanceMetric, pairwise_distances
-
     params = dict(params)
     if metric == "pyfunc":
         metric = params.pop("func", None)
-
-    def prepared(block: Rows) -> Rows:
-        if callable(metric) and scaling.weights is None:
-            return block.astype(np.float64)
-        block = (block.toarray() if sparse.issparse(block) else block).astype(np.float64)
-        if scaling.weights is not None:
-            block = (block - (0 if scaling.offset is None else scaling.offset)) * scaling.weights
-        return block != 0 if metric in _BOOLEAN else block
-
-    if metric == "seuclidean" and "V" not in params:
-        params["V"] = np.var(prepared(rows), axis=0, ddof=1)
-    if metric == "mahalanobis" and "VI" not in params:
-        covariance = params.pop("V") if "V" in params else np.cov(prepared(rows), rowvar=False)
-        params["VI"] = np.linalg.pinv(np.atleast_2d(covariance), hermitian=True)
     if metric == "sokalmichener":  # SciPy dropped this second name
         metric = "rogerstanimoto"
+
+    def prepare(block: Rows) -> Rows:
+        if callable(metric) and scaling.weights is None:
+            return block.astype(np.float64)  # a copy, which the function cannot spoil
+        block = _dense_and_scaled(block, scaling)
+        return block != 0 if metric in _BOOLEAN else block
 
     def between(queries: Rows, block: Rows) -> np.ndarray:
         if isinstance(metric, DistanceMetric):
@@ -132,14 +157,7 @@ def foreign_distances(
         )
 
     def measure(queries: Rows) -> np.ndarray:
-        queries, blocks = prepared(queries), spans(rows.shape[0], _BLOCK_VALUES // rows.shape[1])
-        return np.hstack([between(queries, prepared(rows[block])) for block in blocks])
+        queries, blocks = prepare(queries), spans(rows.shape[0], _BLOCK_VALUES // rows.shape[1])
+        return np.hstack([between(queries, prepare(rows[block])) for block in blocks])
 
     return measure
-
-
-def all_distances(index: Any, queries: Rows, n_jobs: int | None) -> np.ndarray:
-    """The distance from every query to every row of a searcher."""
-    if isinstance(index, Index):
-        return pairwise(queries, index.rows, index.metric, n_jobs)
-    return index.pairwise(queries, n_jobs)

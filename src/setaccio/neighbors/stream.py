@@ -33,7 +33,9 @@ class Stream:
 
     def __init__(self, model: "KNeighborsClassifier", metric: Metric) -> None:
         self.classes: list[Hashable] = model.classes_.tolist()
-        self._codes = {(type(label), label): code for code, label in enumerate(self.classes)}
+        # By type too, so that a label that only equals a class is judged by the general path.
+        spellings = [*enumerate(self.classes), *enumerate(model.classes_)]
+        self._codes = {(type(label), label): code for code, label in spellings}
         self._names = model.feature_names_in_.tolist()
         self._pick = itemgetter(*self._names)
         self._formula = formula(metric, len(self._names))
@@ -42,11 +44,11 @@ class Stream:
 
     def learn(self, model: "KNeighborsClassifier", x: Mapping[Any, Any], y: Any) -> bool:
         """Store the example and return True, or decline."""
-        label = y.item() if isinstance(y, np.generic) else y
-        code = (
-            self._codes.get((type(label), label)) if isinstance(label, str | int | float) else None
-        )
-        if code is None or (values := self._values(x)) is None:
+        try:
+            code = self._codes[type(y), y]
+        except (KeyError, TypeError):
+            return False
+        if (values := self._values(x)) is None:
             return False
         model._store.add_one(values, code, model.window)
         model.n_samples_seen_ += 1

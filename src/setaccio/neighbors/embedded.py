@@ -1,0 +1,85 @@
+"""Metrics of scikit-learn that are Euclid's in disguise, and so run on the fast engines."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from setaccio.learner import Rows
+from setaccio.search import Index, Metric, Neighbors, pairwise
+
+Curve = Callable[[Any], Any]
+
+
+class Disguise(NamedTuple):
+    """A distance is `outward` of the Euclidean one between rows that went through `embed`.
+
+    `outward` rises at least in proportion, so it makes no new ties. `inward` is its inverse.
+    """
+
+    embed: Callable[[Rows], Rows] = lambda rows: rows
+    outward: Curve = np.positive
+    inward: Curve = np.positive
+
+
+SQUARED = Disguise(outward=np.square, inward=np.sqrt)
+
+
+def haversine(prepare: Callable[[Rows], np.ndarray]) -> Disguise:
+    """Latitude and longitude in radians, as points on the unit sphere; arcs by their chords."""
+
+    def embed(rows: Rows) -> np.ndarray:
+        if rows.shape[1] != 2:
+            raise ValueError("Haversine distance only valid in 2 dimensions: latitude, longitude.")
+        north, east = np.ascontiguousarray(prepare(rows).T)
+        ring = np.cos(north)
+        return np.column_stack([ring * np.cos(east), ring * np.sin(east), np.sin(north)])
+
+    return Disguise(
+        embed,
+        lambda chord: 2 * np.arcsin(np.minimum(chord / 2, 1)),
+        lambda arc: 2 * np.sin(min(arc, np.pi) / 2),
+    )
+
+
+def mahalanobis(prepare: Callable[[Rows], np.ndarray], rows: Rows, inverse: Any) -> Disguise:
+    """Rows times a root of the `inverse` covariance."""
+    inverse, origin = np.asarray(inverse, float), prepare(rows[:1])
+    if inverse.shape != (rows.shape[1],) * 2 or not np.isfinite(inverse).all():
+        raise ValueError(f"VI must be a finite square matrix of side {rows.shape[1]}.")
+    values, vectors = np.linalg.eigh((inverse + inverse.T) / 2)
+    if values[0] < -1e-9 * values[-1]:
+        raise ValueError("VI is not an inverse covariance: it has a negative eigenvalue.")
+    root = vectors * np.sqrt(values.clip(0))
+    # A sparse product adds each row's terms in one order. BLAS would move a row with its batch.
+    return Disguise(lambda block: sparse.csr_array(prepare(block) - origin) @ root)
+
+
+class EmbeddedIndex:
+    """The queries of a `Searcher`, for a `Disguise`."""
+
+    def __init__(self, rows: Rows, disguise: Disguise, weights: np.ndarray | None = None) -> None:
+        self._embed, self._outward, self._inward = disguise
+        self._index = Index(self._embed(rows), Metric(weights=weights))
+
+    def nearest(self, queries: Rows, k: int, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
+        distances, rows = self._index.nearest(self._embed(queries), k, n_jobs)
+        return self._outward(distances), rows
+
+    def within(self, queries: Rows, radius: float, n_jobs: int | None) -> Neighbors:
+        reach = self._inward(radius) * (1 + 1e-15)  # for the rounding on the way in and out
+        return self._turned(self._index.within(self._embed(queries), reach, n_jobs))
+
+    def tied(self, queries: Rows, k: int, consume: Callable[..., Any], n_jobs: int | None) -> None:
+        def turn(positions: np.ndarray, found: Neighbors, copies: np.ndarray | None) -> None:
+            consume(positions, self._turned(found), copies)
+
+        self._index.tied(self._embed(queries), k, turn, n_jobs)
+
+    def pairwise(self, queries: Rows, n_jobs: int | None) -> np.ndarray:
+        index = self._index
+        return self._outward(pairwise(self._embed(queries), index.rows, index.metric, n_jobs))
+
+    def _turned(self, found: Neighbors) -> Neighbors:
+        return found._replace(distances=self._outward(found.distances))
