@@ -61,7 +61,7 @@ class Vocabulary:
     def select(self, numbers: np.ndarray) -> "Vocabulary":
         """A vocabulary of the given terms alone."""
         chosen, lines = Vocabulary(), "".join(f"{name}\n" for name in self.names(numbers))
-        chosen.__setstate__({"terms": lines.encode(), "frequencies": self.frequencies[numbers]})
+        chosen.__setstate__({"terms": lines.encode(), "documents": self.frequencies[numbers]})
         return chosen
 
     def _number(self, text: np.ndarray, spans: np.ndarray, numbers: np.ndarray, limit: int) -> int:
@@ -87,10 +87,10 @@ class Vocabulary:
 
     def __getstate__(self) -> dict[str, Any]:
         terms = self._lines[: self._starts[self._size]].tobytes()
-        return {"terms": terms, "frequencies": self.frequencies}
+        return {"terms": terms, "documents": self.frequencies}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        terms, frequencies = state["terms"], np.array(state["frequencies"], np.int64)
+        terms, frequencies = state["terms"], np.array(state["documents"], np.int64)
         require(isinstance(terms, bytes), "terms as bytes")
         count = terms.decode().count("\n")
         require(frequencies.shape == (count,), "a frequency for each term")
