@@ -12,7 +12,7 @@ import numpy as np
 
 COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555"  # Okabe-Ito
 _WIDTH, _HEIGHT = 460, 290
-_LEFT, _RIGHT, _TOP, _BOTTOM = 58, 16, 10, 44
+_LEFT, _RIGHT, _TOP, _BOTTOM = 58, 26, 10, 44
 _MOST_POINTS = 400
 
 
@@ -36,17 +36,19 @@ def table(header: Sequence[Any], rows: Iterable[Sequence[Any]], words: int = 1) 
 def heatmap(names: Sequence[Any], counts: np.ndarray) -> str:
     """A confusion matrix, each cell shaded by its share of its row."""
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    head = "".join(f"<th><span>{text(name)}</span></th>" for name in names)
-    lines = [f"<tr><th>true ↓ predicted →</th>{head}</tr>"]
+    heads = names = list(map(text, names))
+    if sum(map(len, names)) > 40:  # too wide for headings
+        heads = [str(place) for place in range(1, len(names) + 1)]
+        names = [f"{name} <small>{head}</small>" for name, head in zip(names, heads, strict=True)]
+    lines = [f"<tr><th>true ↓ predicted →</th>{''.join(f'<th>{head}</th>' for head in heads)}</tr>"]
     for row, name in enumerate(names):
         cells = []
         for column, (count, share) in enumerate(zip(counts[row], shares[row], strict=True)):
             hue = "0,114,178" if row == column else "213,94,0"
             style = f"background:rgba({hue},{0.6 * share**0.5:.2f})"
             cells.append(f'<td style="{style}">{count or "·"}</td>')
-        lines.append(f"<tr><th>{text(name)}</th>{''.join(cells)}</tr>")
-    crowded = " crowded" if sum(len(str(name)) for name in names) > 40 else ""
-    return f'<div class="scroll"><table class="heatmap{crowded}">{"".join(lines)}</table></div>'
+        lines.append(f"<tr><th>{name}</th>{''.join(cells)}</tr>")
+    return f'<div class="scroll"><table class="heatmap">{"".join(lines)}</table></div>'
 
 
 def bars(values: Sequence[tuple[Any, float]]) -> str:

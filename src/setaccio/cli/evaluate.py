@@ -85,7 +85,7 @@ def evaluate(
         from setaccio.cli.report import write_report
 
         with progress("Drawing"):
-            write_report(report, reader.name, evaluation, known, tested.labelled())
+            write_report(report, Path(reader.name).name, evaluation, known, tested.labelled())
 
 
 def _read_test(path: str, known: Any, dialect: Dialect) -> tuple[Any, tuple[Any, Any]]:

@@ -56,7 +56,7 @@ def _sections(evaluation: Evaluation, known: files.Dataset, tested: files.Datase
         yield _share_answered(evaluation)
         if y.ndim == 1 and len(y) > 2:
             curve = {"knn": insights.accuracy_against_k(best.model, known.X, y)}
-            about = "Each training row is left out in turn, and its k neighbours vote equally."
+            about = "Each row is left out in turn, and its neighbours vote."
             yield _section("Accuracy against k", about, charts.lines(curve, "k", "accuracy"))
         yield _mistakes(evaluation, known, y)
     yield _features(best, tested)
@@ -77,7 +77,7 @@ def _precision_and_recall(evaluation: Evaluation) -> str:
             precision, recall, _ = precision_recall_curve(
                 wanted[:, column].ravel(), scores[:, column].ravel(), drop_intermediate=True
             )
-            curves[result.learner] = recall[:-1], precision[:-1]
+            curves[result.learner] = recall, np.append(precision[:-1], precision[-2])
     about = "All classes together" if focus is None else f"The class {names[focus]!r}"
     body = charts.lines(curves, "recall", "precision", shares=True) if curves else ""
     return _section("Precision against recall", f"{about}, as the cut-off moves.", body)
@@ -89,9 +89,9 @@ def _share_answered(evaluation: Evaluation) -> str:
         thresholds = np.quantile(result.confidence.clip(0), np.linspace(0, 0.95, 60))
         if points := result.when_unsure(thresholds):
             x, y = (np.array([point[key] for point in points]) for key in ("answered", "accuracy"))
-            curves[result.learner] = x, y
+            curves[result.learner] = np.append(x, 0), np.append(y, y[-1])
     body = charts.lines(curves, "share answered", "accuracy") if curves else ""
-    about = "The least probable answers are withheld first, as --unsure-below does."
+    about = "The least probable answers are withheld first."
     return _section("Accuracy against the share answered", about, body)
 
 
@@ -102,7 +102,7 @@ def _mistakes(evaluation: Evaluation, known: files.Dataset, y: np.ndarray) -> st
         for result in [*evaluation.results, *evaluation.baselines]:
             curves[result.learner] = np.arange(1, len(y) + 1), np.cumsum(~is_right(result.outcome))
     else:
-        about = "An untuned model answers batches of shuffled rows, and then learns them."
+        about = "An untuned model answers shuffled rows, then learns them."
         for result in evaluation.results:
             assert result.model is not None
             curves[result.learner] = insights.mistakes_over_time(result.model, known.X, y)

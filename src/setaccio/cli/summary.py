@@ -1,5 +1,6 @@
 """An evaluation as tables, for the terminal and for the report."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,10 +9,10 @@ from setaccio.cli import terminal
 from setaccio.workflow import Evaluation, Result
 
 _TITLES = {
-    "balanced_accuracy": "balanced",
+    "balanced_accuracy": "balanced acc.",
     "f1_macro": "macro F1",
     "f1_micro": "micro F1",
-    "average_precision": "avg precision",
+    "average_precision": "avg. precision",
     "roc_auc": "ROC AUC",
     "r2": "R²",
     "mean_absolute_error": "mean error",
@@ -42,7 +43,7 @@ def as_text(evaluation: Evaluation) -> str:
 def method(evaluation: Evaluation) -> str:
     rows = terminal.counted(len(evaluation.baseline.outcome.truth), "row")
     return {
-        "folds": f"{rows}, each answered by a model of the other folds, of {evaluation.folds}.",
+        "folds": f"{rows} in {evaluation.folds} folds, each answered by a model of the others.",
         "test": f"{rows} of the test file.",
         "stream": f"{rows} in order, each answered before it was learned.",
     }[evaluation.method]
@@ -63,13 +64,14 @@ def comparison(evaluation: Evaluation) -> Table:
 
 def verdicts(evaluation: Evaluation) -> list[str]:
     """What a reader should not miss."""
-    remarks, best, score = [], evaluation.best, evaluation.ranked_by
-    if evaluation.scoring and score != "accuracy" and best.scores.get("accuracy") is not None:
-        if (share := evaluation.baseline.scores["accuracy"]) > 0.8:
-            remarks.append(
-                f"Always giving the commonest answer is right {share:.1%} of the time, "
-                f"so go by {score.replace('_', ' ')}, and not by accuracy."
-            )
+    remarks, ranked_by = [], evaluation.ranked_by
+    score = _TITLES.get(ranked_by, ranked_by)
+    share = evaluation.baseline.scores.get("accuracy", 0)
+    if evaluation.scoring not in (None, "accuracy") and share > 0.8:
+        remarks.append(
+            f"Always giving the commonest answer is right {share:.1%} of the time, "
+            f"so go by {score}, and not by accuracy."
+        )
     for result in evaluation.results:
         if alarms := result.alarms():
             limit = alarms["max_false_positives"]
@@ -83,10 +85,10 @@ def verdicts(evaluation: Evaluation) -> list[str]:
         if result.model and result.model.learner_name_ == "rote":
             share = np.mean(result.outcome.guesses >= 0)
             remarks.append(
-                f"{result.learner} answered {share:.1%} of the rows; the rest count as wrong."
+                f"{result.learner} answered {share:.1%}; the rest count as wrong."
             )
     if len(evaluation.results) > 1:
-        remarks.append(f"The best by {score.replace('_', ' ')} is {best.learner}, shown below.")
+        remarks.append(f"The best by {score} is {evaluation.best.learner}.")
     return remarks
 
 
@@ -139,7 +141,10 @@ def _confusion(result: Result) -> Table:
 
 
 def percent(share: float | None, digits: int = 1) -> str:
-    return "-" if share is None else f"{share:.{digits}%}"
+    """Never 100% for less than all."""
+    if share is None:
+        return "-"
+    return f"{math.floor(share * 1e4) / 1e4:.2%}" if 0.999 < share < 1 else f"{share:.{digits}%}"
 
 
 def _score(name: str, value: float | None) -> str:

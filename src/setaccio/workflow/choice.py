@@ -150,7 +150,8 @@ def _preparation(name: str, params: Mapping[str, Any], X: Any, found: Survey) ->
         letters = {"char_ngram_range": (2, 4)} if found.terse else {}
         expansion = Expansion(numbers, setaccio.TextVectorizer(**letters) if text else None)
     if inputs.is_matrix(X):
-        return Preparation(expansion=expansion)
+        bits = found.shape == "bits" and sparse.issparse(X)
+        return Preparation(expansion=expansion, unit_rows=bits and name == "winnow")
     columns = found.ordinary + found.text if name == "rote" else found.ordinary
     if isinstance(X, list) and columns:  # later dicts may bring new keys
         return Preparation(None, text, found.ids, expansion)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from setaccio.features import TableEncoder
+from setaccio.learner import check_rows
 from setaccio.storable import require, storable
 from setaccio.workflow import inputs
 from setaccio.workflow.expansion import Expansion, blank_rows
@@ -28,6 +29,8 @@ class Preparation:
         The columns that are left out.
     means
         What fills a gap in each of `columns`, for a learner that has met none and takes none.
+    unit_rows
+        Whether to give sparse rows a length of 1, as Balanced Winnow's margin assumes.
     """
 
     def __init__(
@@ -37,16 +40,17 @@ class Preparation:
         aside: Sequence[str] = (),
         expansion: Expansion | None = None,
         means: list[float] | None = None,
+        unit_rows: bool = False,
     ) -> None:
         self.columns, self.text, self.aside = columns, list(text), list(aside)
-        self.expansion, self.means = expansion, means
+        self.expansion, self.means, self.unit_rows = expansion, means, unit_rows
 
     def transform(self, X: Any, learning: bool = False) -> Any:
         """The rows for the learner. When `learning`, new words and categories are taken in."""
         if inputs.is_matrix(X) and not self.text:
-            if self.expansion is None:
-                return X
-            return self.expansion.transform(X, None, learning)
+            if self.expansion is not None:
+                return self.expansion.transform(X, None, learning)
+            return _of_unit_length(X) if self.unit_rows else X
         table = self._ordinary(X)
         if self.expansion is not None:
             documents = inputs.documents(X, self.text) if self.text else None
@@ -67,14 +71,11 @@ class Preparation:
             return blank_rows(encoder, table)
         if isinstance(table, list):
             return np.array([all(v is None or v != v for v in x.values()) for x in table])
-        first = (
-            table[:, :1] if inputs.is_matrix(X) else inputs.select(table, [str(table.columns[0])])
-        )
+        first = table[:, :1] if inputs.is_matrix(X) else nw.from_native(table)[:, :1].to_native()
         blank = np.isnan(TableEncoder().learn(first)[:, 0])
         if blank.any():
-            blank[blank] = np.isnan(
-                TableEncoder().learn(inputs.take(table, blank.nonzero()[0]))
-            ).all(1)
+            values = TableEncoder().learn(inputs.take(table, np.flatnonzero(blank)))
+            blank[blank] = np.isnan(values).all(axis=1)
         return blank
 
     def _ordinary(self, X: Any) -> Any:
@@ -89,12 +90,11 @@ class Preparation:
         return inputs.select(X, [str(name) for name in X.columns if str(name) not in others])
 
     def _filled(self, table: Any) -> Any:
-        assert self.columns is not None and self.means is not None
-        means = dict(zip(self.columns, self.means, strict=True))
+        means = dict(zip(self.columns or (), self.means or (), strict=True))
         if isinstance(table, list):
             return [means | {k: v for k, v in x.items() if v is not None and v == v} for x in table]
         frame = nw.from_native(table, eager_only=True)
-        gaps = zip(frame.columns, frame.null_count().row(0), self.means, strict=True)
+        gaps = zip(frame.columns, frame.null_count().row(0), means.values(), strict=True)
         filled = [frame[name].cast(nw.Float64).fill_null(mean) for name, n, mean in gaps if n]
         return frame.with_columns(filled).to_native() if filled else table
 
@@ -106,3 +106,9 @@ class Preparation:
         require(has_words == bool(self.text), "a vectorizer for text")
         if self.means is not None:
             require(np.shape(self.means) == (len(self.columns or []),), "a mean for each column")
+
+
+def _of_unit_length(X: Any) -> Any:
+    rows = sparse.csr_array(check_rows(X), dtype=np.float64)
+    lengths = np.sqrt(rows.power(2).sum(axis=1)).repeat(np.diff(rows.indptr))
+    return sparse.csr_array((rows.data / lengths, rows.indices, rows.indptr), rows.shape)

@@ -17,7 +17,11 @@ Shape = Literal["text", "mixed", "vectors", "bits", "sparse"]
 _SAMPLE = 1000
 _FEW = 20
 """In fewer rows than this, a column's values may all differ by chance."""
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx|row|no\.?|#))$|[a-z](Id|ID)$")
+_ID_NAME = re.compile(
+    r"(?i:^(index|idx|row|no\.?|nr|#)|(^|[\W_])(id|uuid|guid)"
+    r"|(sample|serial|record|case|order|invoice|ticket|row)[\W_]?(number|num|nr|no\.?))$"
+    r"|[a-z](Id|ID)$"
+)
 _TEXT_NAME = re.compile(r"(?i)text|message|body|subject|title|comment|description|review")
 # A run of letters, or two letters of a script that is written without spaces.
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]{2}|[^\W\d_]\S*")
@@ -31,7 +35,7 @@ class Survey:
     ordinary: list[str] = field(default_factory=list)
     text: list[str] = field(default_factory=list)
     ids: list[str] = field(default_factory=list)
-    """Columns that only tell rows apart."""
+    """Columns that only tell rows apart, the one that does it best first."""
     terse: bool = False
     """Whether the texts are single words, such as names, which only their letters can relate."""
 
@@ -65,6 +69,7 @@ def survey(X: Any, text: Sequence[str] = (), use: Sequence[str] = ()) -> Survey:
             worded = encoder.categories[encoder.names.index(name)]
             (found.text if worded else found.ordinary).append(name)
         found.ids = []
+    found.ids.sort(key=lambda name: -len(np.unique(rows[:, encoder.names.index(name)])))
     kinds = dict(zip(encoder.names, encoder.kinds, strict=True))
     if found.text:
         texts = [t for name in found.text for t in encoder.categories[encoder.names.index(name)]]
@@ -89,31 +94,30 @@ def _shape_of(rows: Any) -> Shape:
 
 
 def _mean_words(texts: Sequence[str]) -> float:
-    return float(
-        np.mean([len(_WORD.findall(text[:200])) for text in texts[:: len(texts) // 99 + 1]])
-    )
+    some = texts[:: len(texts) // 100 + 1]
+    return sum(len(_WORD.findall(text[:200])) for text in some) / len(some)
 
 
 def _is_text(name: str, distinct: Sequence[str], n_values: int) -> bool:
     """Phrases that seldom repeat, or many long ones."""
-    words, named = _mean_words(distinct), bool(_TEXT_NAME.search(name))
-    if n_values < _FEW:
-        return (words >= 3 and len(distinct) == n_values) or (
-            named and 2 * len(distinct) > n_values
-        )
-    if 2 * len(distinct) > n_values:
-        return words >= 3 or (named and not _ID_NAME.search(name))
-    return words >= 5 and len(distinct) >= _FEW
+    words = _mean_words(distinct)
+    if 2 * len(distinct) <= n_values:
+        return words >= 5 and len(distinct) >= _FEW
+    if _TEXT_NAME.search(name) and not _ID_NAME.search(name):
+        return True
+    return words >= 3 and (n_values >= _FEW or len(distinct) == n_values)
 
 
 def _is_id(X: Any, name: str, kind: str, values: np.ndarray) -> bool:
-    """Words that hardly repeat; whole numbers that are called an id; or a count of the rows."""
-    distinct, named = len(np.unique(values)), bool(_ID_NAME.search(name))
-    if len(values) < (4 if named else _FEW) or distinct < 0.9 * len(values) or (values % 1).any():
+    """Words that hardly repeat; many whole numbers that are called an id; or a count of rows."""
+    distinct = len(np.unique(values))
+    if (values % 1).any():
         return False
-    if kind == "nominal" or named:
-        return True
-    if distinct < len(values) or len(values) < 50 or np.ptp(values) > 3 * inputs.count(X):
+    if _ID_NAME.search(name):
+        return distinct == len(values) >= 4 or distinct >= max(_FEW, len(values) / 3)
+    if kind == "nominal":
+        return distinct >= max(_FEW, 0.9 * len(values))
+    if distinct < max(50, len(values)) or np.ptp(values) > 3 * inputs.count(X):
         return False
     whole = TableEncoder().learn(inputs.select(X, [name]))
     return len(np.unique(whole)) == len(whole)
