@@ -25,9 +25,15 @@ def workload(function: Callable[[], None]) -> Callable[[], None]:
     return function
 
 
-def best_time(job: Callable[[], T], repeats: int = 5, patience: float = 2.0) -> tuple[float, T]:
-    """The least seconds of up to `repeats` runs, and the answer. Stops after `patience` seconds."""
+def best_time(
+    job: Callable[[], T], repeats: int = 5, patience: float = 2.0, settle: float = 0.0
+) -> tuple[float, T]:
+    """The least seconds of up to `repeats` runs, and the answer. Stops after `patience` seconds.
+
+    `settle` is a wait before the first run, for the threads of the last job to stop spinning.
+    """
     times: list[float] = []
+    time.sleep(settle)
     while not times or (len(times) < repeats and sum(times) < patience):
         start = time.perf_counter()
         answer = job()
@@ -47,8 +53,8 @@ def race(
     `check` gets our answer and the peers' answers by name, and raises if ours is wrong.
     """
     ours()
-    our_time, answer = best_time(ours)
-    timed = {name: best_time(peer) for name, peer in peers.items()}
+    our_time, answer = best_time(ours, settle=0.25)
+    timed = {name: best_time(peer, settle=0.1) for name, peer in peers.items()}
     check(answer, {name: theirs for name, (_, theirs) in timed.items()})
     ranking = sorted((seconds, name) for name, (seconds, _) in timed.items())
     ratio = ranking[0][0] / our_time

@@ -26,6 +26,7 @@ _EXPORTS = {
     ),
     "rote": ("RoteClassifier",),
     "tree": ("LazyTreeClassifier",),
+    "workflow": ("Model", "evaluate"),
     "winnow": ("BalancedWinnow", "Winnow1", "Winnow2", "mistake_bound"),
 }
 _HOMES = {name: home for home, names in _EXPORTS.items() for name in names}

@@ -5,7 +5,7 @@ from scipy import sparse
 from setaccio.search import Index, Metric, pairwise
 from setaccio.search.kept import Goal, keep
 from setaccio.search.pairs import measuring
-from setaccio.search.quantised import Projected, Quantised, engines, projection
+from setaccio.search.quantised import Flat, Projected, Quantised, coded, engines, pilot, projection
 from tests.search.cases import SHAPES, check_engine, check_searcher, draw, forced
 
 METRICS = {
@@ -17,8 +17,9 @@ METRICS = {
 
 @pytest.fixture(autouse=True)
 def many_cells_and_blocks(monkeypatch):
-    for name, rows in {"_CELL_ROWS": 100, "_BLOCK_ROWS": 200, "_RUN_ROWS": 128}.items():
-        monkeypatch.setattr(engines, name, rows)
+    monkeypatch.setattr(engines, "_CELL_ROWS", 100)
+    monkeypatch.setattr(coded, "_BLOCK_ROWS", 200)
+    monkeypatch.setattr(coded, "_RUN_ROWS", 128)
 
 
 @pytest.mark.parametrize("metric", METRICS.values(), ids=METRICS)
@@ -54,6 +55,14 @@ def test_every_dtype(dtype):
     check_engine(Quantised, np.asfortranarray(rows), queries, METRICS["p=1"], k=3)
 
 
+@pytest.mark.parametrize("deviations", [2.5, 0, -1])
+@pytest.mark.parametrize("name", ["p=1", "cosine"])
+def test_a_guessed_limit_loses_no_row_however_bad(deviations, name, monkeypatch):
+    monkeypatch.setattr(pilot, "_DEVIATIONS", deviations)
+    for seed, shape in enumerate(SHAPES):
+        check_engine(Flat, *draw(shape, 1000, 9, seed=seed), METRICS[name], k=100)
+
+
 def test_sparse_rows():
     rows, queries = map(sparse.csr_array, draw("small integers", 300, 12))
     check_engine(Quantised, rows, queries, METRICS["p=2"], k=3)
@@ -81,7 +90,7 @@ def test_projection_keeps_every_neighbour(name, monkeypatch):
 @pytest.mark.parametrize(("shape", "width"), [("low rank", 64), ("gaussian", 256)])
 def test_the_trial_projects_only_where_it_prunes(shape, width):
     rows = draw(shape, 1000, 256)[0]
-    assert Projected(rows, np.arange(1000), Metric(), 2)._embed.width == width
+    assert Projected(rows, np.arange(1000), Metric(), 2)._coded.embed.width == width
 
 
 @pytest.mark.parametrize("shape", ["gaussian", "outliers", "offset", "sorted", "low rank"])

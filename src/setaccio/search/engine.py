@@ -33,8 +33,8 @@ class Cost(NamedTuple):
 class Engine(Protocol):
     """Rules rows out with proof, and offers the others to `Kept` at their exact distance."""
 
-    @staticmethod
-    def cost(job: Job) -> Cost | None:
+    @classmethod
+    def cost(cls, job: Job) -> Cost | None:
         """What `job` would cost, judged by shape and survey alone; None if it is not for this."""
 
     def __init__(self, rows: Rows, members: np.ndarray, metric: Metric, threads: int) -> None:

@@ -68,6 +68,13 @@ def keep(goal: Goal, queries: int, room: int, next_copy: np.ndarray = _NO_COPIES
     )
 
 
+def restart(kept: Kept, queries: np.ndarray) -> None:
+    """Forget all that was offered for the queries in the mask `queries`."""
+    kept.limits[queries], kept.distances[queries], kept.rows[queries] = math.inf, math.inf, _NO_ROW
+    used = slice(kept.used[0])
+    kept.extra_distances[used][queries[kept.extras[used, 0]]] = math.nan
+
+
 @inline
 def _after(distance: float, row: int, other_distance: float, other_row: int) -> bool:
     return (distance > other_distance) | ((distance == other_distance) & (row > other_row))

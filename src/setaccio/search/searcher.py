@@ -109,7 +109,7 @@ class Searcher(ABC):
             return
         plan = self._plan(queries, goal, n_jobs)
         copies = plan.copies.first if plan.copies.first.size else None
-        most = len(self)  # extras for one query: a row, or a copy, becomes one at most once
+        most = 2 * len(self)  # extras for one query: each row once, and again after a `restart`
 
         def answer(positions: Positions) -> None:
             checkpoint()

@@ -2,7 +2,7 @@
 
 Rows become float32 points (`embedding`, then `projection` where it pays), are grouped by k-means
 (`cells`) and cut into blocks (`blocks`). In a block each point is stored as one byte a coordinate
-(`codes`). For any norm, with q̂ and x̂ the decoded points,
+(`scaled`, `grid`). For any norm, with q̂ and x̂ the decoded points,
 
     d(q, x) ≥ d(q̂, x̂) − ‖q − q̂‖ − ‖x − x̂‖,
 
@@ -10,6 +10,6 @@ so integer arithmetic on the bytes proves most rows beyond a query's limit (`sca
 measured exactly. The VA-file (Weber, Schek and Blott, 1998) filters and refines in the same way.
 """
 
-from setaccio.search.quantised.engines import Projected, Quantised
+from setaccio.search.quantised.engines import Flat, Projected, Quantised
 
-__all__ = ["Projected", "Quantised"]
+__all__ = ["Flat", "Projected", "Quantised"]
