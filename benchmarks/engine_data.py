@@ -70,7 +70,7 @@ def tf_idf(name: str) -> Split:
         from sklearn.feature_extraction.text import TfidfVectorizer
 
         texts, vectorizer = getattr(winnow_data, name)(), TfidfVectorizer()
-        parts = vectorizer.fit_transform(texts.train), vectorizer.transform(texts.test)
+        parts = vectorizer.fit_transform(texts.X), vectorizer.transform(texts.test_X)
         DERIVED.mkdir(parents=True, exist_ok=True)
         for path, part in zip(paths, parts, strict=True):
             sparse.save_npz(path, part.sorted_indices(), compressed=False)

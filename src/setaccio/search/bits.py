@@ -231,7 +231,7 @@ class Bits:
 
     def __init__(self, rows: Rows, members: np.ndarray, metric: Metric, threads: int) -> None:
         self._jaccard = metric.name == "jaccard"
-        self._off, self._on = (not self._jaccard and Survey(rows).levels) or (0, 1)
+        self._off, self._on = (not self._jaccard and Survey(rows, metric).levels) or (0, 1)
         self._width = rows.shape[1]
         whole = len(members) == rows.shape[0]
         packed, sizes, self._exact = self._pack_all(rows, None if whole else members, threads)

@@ -45,7 +45,7 @@ class Index(Searcher):
         self.rows, self.metric = stored(rows), metric
         self.zero = COSINE_ZERO if metric.name == "cosine" else 0.0
         self._built: _Built | None = None
-        self._survey = Survey(self.rows)
+        self._survey = Survey(self.rows, metric)
         self._served = 0  # queries since the engine was built
         self._repeats = 0  # like calls in a row, with no rows added: a sign of many more
         self._verdict = _Verdict()

@@ -30,13 +30,14 @@ FARTHEST = float(np.finfo(np.float32).max)
 
 _LANES = 16
 _WIDEST = 32  # lanes in a vector of bounds
-_MOST_GUESSED = 4096  # keeping the k best bounds sorted takes k / 16 steps for each
+_MOST_GUESSED = 4096  # a second pass looks through the list for each row
 _TINY = 1e-20  # covers what underflow can add to a float32 bound
 _STATE = np.dtype(
     [
         ("reach", np.float32),  # no row with a larger bound is wanted
         ("margin", np.float32),
         ("listed", np.int64),
+        ("due", np.int64),  # the length at which the list is next tidied
         ("guessing", np.bool_),
     ],
     align=True,
@@ -89,11 +90,13 @@ class Shortlist(NamedTuple):
     memory: Any  # knows where the rows are
     gauge: Gauge
     widening: float  # the share by which a distance usually exceeds its bound, plus 1
-    best: np.ndarray  # the k smallest bounds, ascending; empty if there is no guessing
+    k: int  # 0 if there is no guessing
     bounds: np.ndarray  # (room,): the list
+    words: np.ndarray  # the same as int32, which compare alike
     rows: np.ndarray
-    order: np.ndarray  # (2, room): scratch
+    best: np.ndarray  # (_LANES,): the smallest bounds, ascending
     lanes: np.ndarray  # (_WIDEST,): scratch
+    order: np.ndarray  # (_WIDEST,): scratch
     state: np.ndarray
 
     def reach(self) -> float:
@@ -103,9 +106,9 @@ class Shortlist(NamedTuple):
         """Start a query whose bounds may also fall short by as much as `margin`."""
         state = self.state[0]
         state.reach, state.margin = self.gauge.reach(self.kept.limits[query]), margin
-        state.listed, state.guessing = 0, self.best.size > 0
-        for at in range(0, self.best.size, _LANES):
-            v.store(self.best, at, v.splat(np.float32(np.inf), _LANES))
+        state.listed, state.guessing = 0, self.k > 0
+        state.due = self.k if self.k > _LANES else self.rows.size // 2
+        v.store(self.best, 0, v.splat(np.float32(np.inf), _LANES))
 
     def take(self, query: int, bounds: Any, rows: np.ndarray) -> None:
         """Consider the first of `rows`, given a vector of bounds. There may be fewer rows."""
@@ -123,73 +126,84 @@ class Shortlist(NamedTuple):
         state = self.state[0]
         if not state.guessing:
             return True
+        _tidy(self)
         guess, state.guessing = state.reach, False
-        _drop_beyond_reach(self)
         state.reach = self.gauge.reach(self.kept.limits[query])
-        _sort(self)
-        for at in self.order[1, : state.listed]:
+        for at in range(state.listed):
+            self.memory.prefetch(self.rows[at])
+        short = state.listed <= _WIDEST
+        if short:
+            _sort(self)
+        for step in range(state.listed):
+            at = self.order[step] if short else step
             if self.bounds[at] <= state.reach:
                 _measure(self, query, self.rows[at])
         return state.reach <= guess
 
 
 @inline
-def _list(shortlist: Shortlist, passed: int, rows: np.ndarray) -> None:
-    """Without a branch that depends on the bounds, for it would be mispredicted."""
-    state, best, waiting = shortlist.state[0], shortlist.best, shortlist.lanes
-    count, listed, least = np.uint64(0), np.uint64(state.listed), np.float32(np.inf)
-    while passed:
-        lane = np.uint64(v.trailing_zeros(passed))
-        passed &= passed - 1
-        bound = waiting[count] = shortlist.bounds[listed + count] = waiting[lane]
-        shortlist.rows[listed + count], least = rows[lane], min(least, bound)
-        count += np.uint64(1)
-    state.listed += np.int64(count)
-
-    for start in range(0, best.size, _LANES):  # each vector hands what it pushes out to the next
-        if least < best[start + _LANES - 1]:
-            part = v.load(best, start, _LANES)
-            for at in range(count):
-                bound, waiting[at] = waiting[at], max(waiting[at], best[start + _LANES - 1])
-                part = v.minimum(part, v.maximum(v.slide(part), bound))
-                v.store(best, start, part)
-    kth = best[shortlist.kept.rows.shape[1] - 1]
+def _guess(shortlist: Shortlist, kth: float) -> None:
+    state = shortlist.state[0]
     state.reach = min(state.reach, kth * np.float32(shortlist.widening) + state.margin)
-
-    if state.listed + _WIDEST > shortlist.rows.size:
-        _drop_beyond_reach(shortlist)
-        if 2 * state.listed > shortlist.rows.size:  # too many ties: end this pass with nothing
-            state.listed, state.reach = 0, -1.0
 
 
 @inline
-def _drop_beyond_reach(shortlist: Shortlist) -> None:
-    state, bounds, rows = shortlist.state[0], shortlist.bounds, shortlist.rows
+def _list(shortlist: Shortlist, passed: int, rows: np.ndarray) -> None:
+    """Without a branch that depends on the bounds, for it would be mispredicted."""
+    state, best = shortlist.state[0], v.load(shortlist.best, 0, _LANES)
+    listed = np.uint64(state.listed)
+    while passed:
+        lane = np.uint64(v.trailing_zeros(passed))
+        passed &= passed - 1
+        bound = shortlist.bounds[listed] = shortlist.lanes[lane]
+        shortlist.rows[listed] = rows[lane]
+        best = v.minimum(best, v.maximum(v.slide(best), bound))
+        listed += np.uint64(1)
+    state.listed = listed
+    if shortlist.k <= _LANES:
+        v.store(shortlist.best, 0, best)
+        _guess(shortlist, shortlist.best[shortlist.k - 1])
+    if state.listed >= state.due:
+        _tidy(shortlist)
+
+
+@inline
+def _count_above(words: np.ndarray, size: int, word: int) -> int:
+    count = v.splat(np.int32(0), _LANES)
+    for at in range(0, size, _LANES):
+        count += v.convert(v.load_first(words, at, size - at, _LANES) > word, np.int32)
+    return v.total(count)
+
+
+@subroutine
+def _tidy(shortlist: Shortlist) -> None:
+    """Drop what is beyond reach. A k too large for one vector first finds its bound by halving."""
+    state, bounds, rows, k = shortlist.state[0], shortlist.bounds, shortlist.rows, shortlist.k
+    if _LANES < k <= state.listed:
+        kth = 0x7FFFFFFF
+        for digit in range(30, 13, -1):
+            above = _count_above(shortlist.words, state.listed, kth ^ 1 << digit)
+            kth ^= np.int64(state.listed - above >= k) << digit
+        _guess(shortlist, v.total(v.reinterpret(v.splat(np.int32(kth), 1), np.float32)))
     listed, reach = np.uint64(0), state.reach
     for at in range(state.listed):
         bound = bounds[listed] = bounds[at]
         rows[listed] = rows[at]
         listed += np.uint64(bound <= reach)
     state.listed = listed
+    state.due = state.listed + state.listed // 2 + _WIDEST
+    if state.due + _WIDEST > rows.size:  # too many ties: end this pass with nothing
+        state.listed, state.reach = 0, -1.0
 
 
 @inline
 def _sort(shortlist: Shortlist) -> None:
-    """Rank the list roughly by bound, in ``order[1]``. The heap's branches are then predictable."""
-    listed, keys, order = shortlist.state[0].listed, shortlist.order[0], shortlist.order[1]
-    words, low = shortlist.bounds.view(np.int32), 15
-    while low < listed:
-        low = 2 * low + 1
+    """Order a short list, which makes the branches of the heap predictable."""
+    listed, words = shortlist.state[0].listed, shortlist.words
+    for at in range(listed):  # a few ulps off each bound make them all differ; 0 gains < _TINY
+        words[at] = max(words[at] // _WIDEST - 1, 0) * _WIDEST + at
     for at in range(listed):
-        keys[at] = words[at] & 0x7FFFFFFF & ~low | at
-        shortlist.memory.prefetch(shortlist.rows[at])
-    for at in range(listed):
-        above = v.splat(np.int32(0), _LANES)
-        for start in range(0, listed, _LANES):
-            above += v.convert(
-                v.load_first(keys, start, listed - start, _LANES) > keys[at], np.int32
-            )
-        order[listed - 1 - v.total(above)] = at
+        shortlist.order[listed - 1 - _count_above(words, listed, words[at])] = at
 
 
 @inline
@@ -221,12 +235,7 @@ def shortlist(kept: Kept, measure: Closure, rows: Rows, gauge: Gauge, widening: 
         memory.octets.flags.writeable = False  # one compiled type, whoever owns the rows
     else:
         memory = _SparseMemory(csr(rows))
-    room = 4 * k + 512
-    arrays = (
-        np.empty(-(-k // _LANES) * _LANES, np.float32),
-        np.empty(room, np.float32),
-        np.empty(room, np.int64),
-        np.empty((2, room), np.int32),
-        np.empty(_WIDEST, np.float32),
-    )
-    return Shortlist(kept, measure, memory, gauge, widening, *arrays, np.zeros(1, _STATE))
+    bounds, rows = np.empty(4 * k + 1024, np.float32), np.empty(4 * k + 1024, np.int64)
+    listing = k, bounds, bounds.view(np.int32), rows, np.empty(_LANES, np.float32)
+    scratch = np.empty(_WIDEST, np.float32), np.empty(_WIDEST, np.int64), np.zeros(1, _STATE)
+    return Shortlist(kept, measure, memory, gauge, widening, *listing, *scratch)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from setaccio.search.metric import Rows
+from setaccio.search.embedding import Embedding
+from setaccio.search.metric import Metric, Rows
 
 _SAMPLE_ROWS = 256
 _SAMPLE_VALUES = 1 << 17
@@ -41,13 +42,13 @@ def values_per_row(rows: Rows) -> int:
 class Survey:
     """Each fact is worked out when it is first asked for."""
 
-    def __init__(self, rows: Rows) -> None:
-        self._rows, self._count = rows, rows.shape[0]
+    def __init__(self, rows: Rows, metric: Metric) -> None:
+        self._rows, self._count, self._metric = rows, rows.shape[0], metric
 
     def grown(self, rows: Rows) -> "Survey":
         """The survey of more rows: this one, until they have doubled."""
         self._rows = rows
-        return self if rows.shape[0] < 2 * self._count else Survey(rows)
+        return self if rows.shape[0] < 2 * self._count else Survey(rows, self._metric)
 
     @cached_property
     def sample(self) -> Rows:
@@ -82,3 +83,16 @@ class Survey:
         """The values in a row that are not 0."""
         values = self.sample if isinstance(self.sample, np.ndarray) else self.sample.data
         return np.count_nonzero(values) / self.sample.shape[0]
+
+    @cached_property
+    def dimension(self) -> float:
+        """How many dimensions the rows really span: d, if twice the radius holds 2^d times more."""
+        some = np.arange(self.sample.shape[0])[::2]
+        points = Embedding(self.sample, some, self._metric)(self.sample, some).values
+        squares = np.einsum("ij,ij->i", points, points, dtype=np.float64)
+        gaps = squares[:, None] + squares - 2 * np.einsum("ik,jk->ij", *[points.astype(float)] * 2)
+        gaps[gaps <= 1e-9 * squares] = np.inf  # itself, and its copies
+        nearest = np.sort(gaps)[:, :8]
+        if nearest.shape[1] < 8 or not np.isfinite(nearest).all():
+            return 1.0
+        return 1 / max(np.log(nearest[:, -1:] / nearest[:, :-1]).mean() / 2, 1e-3)

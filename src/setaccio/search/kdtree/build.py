@@ -60,9 +60,13 @@ def _widest_axis(points: np.ndarray, keys: np.ndarray) -> int:
 
 
 @kernel
-def _choose_keys(points: np.ndarray, keys: np.ndarray, size: int, axes: np.ndarray) -> None:
-    """Give each run of `size` keys an axis. A key is a coordinate, then a point's number."""
-    words = points.view(np.int32)
+def _choose_keys(
+    points: np.ndarray, words: np.ndarray, keys: np.ndarray, size: int, axes: np.ndarray
+) -> None:
+    """Give each run of `size` keys an axis. A key is a coordinate, then a point's number.
+
+    `words` are the bits of `points`.
+    """
     for branch in range(axes.size):
         run = keys[branch * size : (branch + 1) * size]
         axis = axes[branch] = _widest_axis(points, run)
@@ -79,7 +83,7 @@ def _halve(points: np.ndarray, keys: np.ndarray, span: slice, size: int, splits:
         (span.start + half) // LEAF, -(-min(span.stop, len(keys)) // LEAF), size // LEAF
     )
     axes = np.empty_like(splits.axes[middles])
-    _choose_keys(points, part, size, axes)
+    _choose_keys(points, points.view(np.int32), part, size, axes)
     whole = len(part) // size * size
     part[:whole].reshape(-1, size).partition(half, axis=1)
     if len(part) - whole > half:

@@ -1,12 +1,15 @@
 """The tree as an engine."""
 
+import math
+
 import numpy as np
 
 from setaccio.compute.closure import Closure
 from setaccio.compute.threads import paced, run, spans
+from setaccio.search.direct import pair_cost
 from setaccio.search.embedding import Embedding
 from setaccio.search.engine import Cost, Job, even_batches
-from setaccio.search.kdtree.build import FAN, build, crop, locate
+from setaccio.search.kdtree.build import FAN, LEAF, build, crop, locate
 from setaccio.search.kdtree.descent import Path, norm, search
 from setaccio.search.kept import Kept
 from setaccio.search.metric import Metric, Rows
@@ -23,7 +26,15 @@ class KdTree:
         count, width = job.rows.shape
         if job.metric.name not in ("minkowski", "cosine") or width > _WIDEST or count >= 1 << 31:
             return None
-        return Cost(1e5 + count * 60, 1000 * 1.3**width)
+        p = job.metric.p if job.metric.name == "minkowski" else 2
+        dimension = min(job.survey.dimension, width) if width > 4 and count > 2000 else width
+        wanted = math.exp((0.7 + 0.2 / max(p, 0.3)) * dimension) * math.sqrt((job.k + 1) / 9)
+        leaves = 1 / (1 / wanted + LEAF / count)
+        reading = leaves * (8 + 2 * width) * (1 if p in (1, 2, math.inf) else 2.5)
+        keeping = (job.k + 1) * (
+            40 + 4 * math.log2(job.k + 1) + 2 * pair_cost(job.rows, job.metric)
+        )
+        return Cost(3e5 + count * (35 + 3 * width), 100 + reading + keeping)
 
     def __init__(self, rows: Rows, members: np.ndarray, metric: Metric, threads: int) -> None:
         self._rows, self._width = rows, rows.shape[1]

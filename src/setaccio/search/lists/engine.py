@@ -43,7 +43,7 @@ class Lists:
 
     @np.errstate(all="ignore")
     def __init__(self, rows: Rows, members: np.ndarray, metric: Metric, threads: int) -> None:
-        self._rows, self._form = rows, form(metric, nonzeros(Survey(rows).sample))
+        self._rows, self._form = rows, form(metric, nonzeros(Survey(rows, metric).sample))
         whole = len(members) == rows.shape[0]
         places = np.empty(len(members), np.uint32)
 
