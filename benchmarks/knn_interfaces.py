@@ -106,7 +106,8 @@ def other_metrics() -> None:
         ("correlation", None, 8),
     ):
         rows, asked = X[:, :columns] / 10, queries[:2000, :columns] / 10
-        settings = {"metric": metric, "metric_params": params, "n_jobs": -1}
+        jobs = None if params else -1  # with threads, the peer gets Mahalanobis distances wrong
+        settings = {"metric": metric, "metric_params": params, "n_jobs": jobs}
         _beside(
             metric,
             lambda m, a=rows, b=asked, s=settings: m.NearestNeighbors(**s).fit(a).kneighbors(b)[0],
