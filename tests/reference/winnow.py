@@ -24,11 +24,15 @@ def balanced(rows, labels, lean=0.0):
         score = bias + sum(w * x for w, x in zip(weights, row, strict=True))
         shortfall = min(max(margin - sign * score, 0), 1.5)
         step = sign * shortfall * min(1, max(0.05, 1.3 / math.sqrt(1 + effort / 50)))
-        effort, bias = effort + shortfall**2, bias + 0.1 * step * math.hypot(bias, 0.7)
-        length = math.sqrt(sum(x * x for x in row) + 0.1)
-        eta, product = step / 1.5 / length, (0.75 / length) ** 2
-        for i, x in enumerate(row):
-            v = (math.sqrt(weights[i] ** 2 + 4 * product) - weights[i]) / 2
-            u = product / v
-            weights[i] = u * (1 + eta * x) - v * (1 - eta * x)
+        effort, length = effort + shortfall**2, math.sqrt(sum(x * x for x in row) + 0.1)
+        bias = multiply_pair(bias, 0.1 * step, 0.35)
+        weights = [
+            multiply_pair(w, step * x / (2 * length), 1 / length)
+            for w, x in zip(weights, row, strict=True)
+        ]
     return weights, bias
+
+
+def multiply_pair(weight, change, least):
+    u, v = least + max(weight, 0), least + max(-weight, 0)
+    return u * (1 + change) - v * (1 - change)

@@ -77,8 +77,8 @@ def test_threads_chunks_and_tracing_change_nothing(learner, monkeypatch):
     assert (len(steps), steps[-1].pass_number) == (450, 3)
     assert_same(plain, traced, X)
     scores = plain.decision_function(sparse.csr_array(X))
-    monkeypatch.setattr(passes, "_CHUNK", 16)
-    monkeypatch.setattr(passes, "_WORTH_A_THREAD", 0)
+    for name, size in {"_BATCH": 16, "_TASK": 100, "_SCORES": 999, "_WORTH_A_THREAD": 0}.items():
+        monkeypatch.setattr(passes, name, size)
     assert_same(plain, learner(max_iter=3, n_jobs=2).fit(X, y), X)
     np.testing.assert_array_equal(plain.decision_function(sparse.csr_array(X)), scores)
 
@@ -199,7 +199,7 @@ def test_a_capped_stream_keeps_what_matters(learner):
         model.learn_one(x, label)
         assert model.n_features_in_ <= 50
     assert model.score(X, y) == 1
-    assert len(model.table_.model.scales) <= 100
+    assert len(model.table_.model.scales) < 2 * len(X) + 2
     assert_same(model, learner(max_features=50).partial_fit(X, y), X)
     model.learn_one(dict.fromkeys(range(80), 1), True)
     assert model.n_features_in_ == 50

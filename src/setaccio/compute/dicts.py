@@ -5,55 +5,71 @@ CPython's stable ABI. An object is passed as its ``id``, so the caller must keep
 kernel must hold the GIL: compile it with `jit.locking_kernel`.
 """
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any
-
 import numpy as np
-from numba import typeof, types
+from numba import types
 
 from setaccio.compute.jit import subroutine
+
+UNKNOWN = 2**32 - 1
 
 _ADDRESS = types.intp
 _size = types.ExternalFunction("PyDict_Size", types.intp(_ADDRESS))
 _next = types.ExternalFunction("PyDict_Next", types.intc(*[_ADDRESS] * 4))
 _get = types.ExternalFunction("PyDict_GetItem", _ADDRESS(_ADDRESS, _ADDRESS))
+_set = types.ExternalFunction("PyDict_SetItem", types.intc(*[_ADDRESS] * 3))
+_new_int = types.ExternalFunction("PyLong_FromSsize_t", _ADDRESS(types.intp))
 _as_int = types.ExternalFunction("PyLong_AsSsize_t", types.intp(_ADDRESS))
 _as_float = types.ExternalFunction("PyFloat_AsDouble", types.float64(_ADDRESS))
+_release = types.ExternalFunction("Py_DecRef", types.void(_ADDRESS))
 _error = types.ExternalFunction("PyErr_Occurred", _ADDRESS())
 _clear_error = types.ExternalFunction("PyErr_Clear", types.void())
 
 
-def bind(kernel: Any, arguments: tuple[Any, ...], rest: tuple[Any, ...]) -> Callable[..., Any]:
-    """`kernel` with its first `arguments` fixed, to be called with values of the types of `rest`.
-
-    The call skips Numba's inspection of types, which is slow for tuples of arrays.
-    """
-    return partial(kernel.compile(tuple(map(typeof, arguments + rest))), *arguments)
-
-
 @subroutine
 def read_numbers(
-    example: int, places: int, columns: np.ndarray, values: np.ndarray, cursor: np.ndarray
+    example: int, places: int, columns: np.ndarray, values: np.ndarray, keys: np.ndarray
 ) -> int:
-    """Write each value of the dict `example`, and its key's int in the dict `places` or else -1.
+    """Write each key and value of the dict `example`, and the key's int in the dict `places`.
 
-    `cursor` is scratch for 3 intp. Returns the count, or -1 if `example` is not a dict, holds
-    something that is not a number, or is longer than `columns`.
+    `columns` is uint32, and gets `UNKNOWN` for a key not in `places`. `keys` is intp, and two
+    longer. Returns the count, or -1 if `example` is not a dict, is too long, or holds something
+    that is not a number.
     """
     count = _size(example)
     if not 0 <= count <= len(columns):
         _clear_error()
         return -1
-    address, step = cursor.ctypes.data, cursor.itemsize
-    cursor[0] = 0
+    cursor, value, keys[-1] = keys[-1:].ctypes.data, keys[-2:].ctypes.data, 0
     for item in range(count):
-        if not _next(example, address, address + step, address + 2 * step):
+        if not _next(example, cursor, keys[item:].ctypes.data, value):
             return -1
-        place = _get(places, cursor[1])
-        columns[item] = _as_int(place) if place else -1
-        values[item] = _as_float(cursor[2])
+        values[item] = _as_float(keys[-2])
         if values[item] == -1 and _error():
             _clear_error()
             return -1
+        place = _get(places, keys[item])
+        columns[item] = _as_int(place) if place else UNKNOWN
     return count
+
+
+@subroutine
+def number_keys(places: int, columns: np.ndarray, keys: np.ndarray, limit: int) -> int:
+    """Enter the unknown keys that `read_numbers` found in `places`, with the next numbers.
+
+    Returns the new size of `places`; 0 if no key was unknown; -1 if it would pass `limit`.
+    """
+    new = 0
+    for column in columns:
+        new += column == UNKNOWN
+    if not new or _size(places) + new > limit:
+        return -1 if new else 0
+    for item in range(len(columns)):
+        if columns[item] == UNKNOWN:
+            columns[item] = _size(places)
+            number = _new_int(columns[item])
+            failed = not number or _set(places, keys[item], number) < 0
+            _release(number)
+            if failed:
+                _clear_error()
+                return -1
+    return _size(places)

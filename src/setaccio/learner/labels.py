@@ -78,6 +78,16 @@ def encode_labels(labels: np.ndarray, known: np.ndarray | None = None) -> Coding
 
 
 def _distinct(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if (
+        labels.dtype.kind in "biu"
+        and len(labels) > 1000
+        and 0 <= labels.min() <= labels.max() < 4096
+    ):
+        numbers = labels.astype(np.intp, copy=False)
+        present = np.zeros(4096, bool)
+        present[numbers] = True
+        codes = (present.cumsum(dtype=np.int32) - 1).take(numbers)
+        return np.flatnonzero(present).astype(labels.dtype), codes
     if labels.dtype.kind != "O":
         distinct = np.sort(np.unique_values(labels))
         return distinct, distinct.searchsorted(labels).astype(np.int32)

@@ -9,10 +9,12 @@ from scipy.special import expit
 
 from setaccio.learner import raise_winners
 from setaccio.winnow import named
-from setaccio.winnow.arrays import Rows
 from setaccio.winnow.calibration import gain, log_odds
+from setaccio.winnow.matrices import refuse_values
 from setaccio.winnow.online import Examples, OnlineLearner
 from setaccio.winnow.passes import score_rows
+from setaccio.winnow.rows import Rows
+from setaccio.winnow.shortcut import UNREADABLE
 
 
 class Predictor(OnlineLearner):
@@ -44,8 +46,11 @@ class Predictor(OnlineLearner):
 
     def _score_rows(self, rows: Rows) -> np.ndarray:
         """The scores of the classes that are `_shown`."""
-        lanes = self.table_.model.lanes[self._shown()]
-        return score_rows(self._rule(), self.table_, rows, lanes, self.n_jobs)
+        scores = score_rows(self._rule(), self.table_, rows, self._shown(), self.n_jobs)
+        with np.errstate(all="ignore"):
+            if not np.isfinite(scores.sum()):  # a bad value always shows in its row's scores
+                refuse_values(rows)
+        return scores
 
     def _winners(self, scores: np.ndarray) -> np.ndarray:
         if self._shown().start:
@@ -83,34 +88,37 @@ class Predictor(OnlineLearner):
     def predict_one(self, x: Mapping[Any, Any]) -> Any:
         """The label of `x`, a dict from feature names to values. None before any example."""
         try:
-            shortcut = self.table_.shortcut or self._shortcut()
-        except AttributeError:
-            return None
-        if shortcut is not None:
+            shortcut = self.table_.shortcut
             best = shortcut.answer(id(x), shortcut.scores)
-            if best < 0:
-                (flat,) = self._dict_examples([x])
-                best = shortcut.answer(id(flat), shortcut.scores)
-            if best >= 0:
-                return shortcut.labels[best]
-        return super().predict_one(self._require_dict(x))
+        except AttributeError:
+            best = UNREADABLE
+        if best >= 0:
+            return shortcut.labels[best]
+        shortcut, best, _ = self._answer(x)
+        return shortcut.labels[best] if best >= 0 else super().predict_one(x)
 
     def predict_proba_one(self, x: Mapping[Any, Any]) -> dict[Hashable, float]:
         """Each class's probability for the dict `x`. Empty before any example."""
-        if not self.__sklearn_is_fitted__():
-            return {}
-        shortcut, scores = self.table_.shortcut or self._shortcut(), np.empty(len(self.classes_))
-        if shortcut is not None:
-            best = shortcut.answer(id(x), scores)
-            if best < 0:
-                (flat,) = self._dict_examples([x])
-                best = shortcut.answer(id(flat), scores)
-            if best >= 0:
-                slope, top = gain(shortcut.rule, self.table_.model.totals), scores.item(best)
-                odds = [math.exp(slope * (score - top)) for score in scores.tolist()]
-                share = 1 / sum(odds)
-                proba = {label: odds[i] * share for i, label in enumerate(shortcut.labels)}
-                if odds.count(1.0) > 1:
-                    proba[shortcut.labels[best]] = math.nextafter(share, 1)
-                return proba
-        return super().predict_proba_one(self._require_dict(x))
+        shortcut, best, scores = self._answer(x)
+        if best < 0:
+            return super().predict_proba_one(x)
+        slope, top = gain(shortcut.rule, self.table_.model.totals), scores[best]
+        odds = [math.exp(slope * (score - top)) for score in scores]
+        share = 1 / sum(odds)
+        proba = dict(zip(shortcut.labels, [own * share for own in odds], strict=True))
+        if odds.count(1.0) > 1:
+            proba[shortcut.labels[best]] = math.nextafter(share, 1)
+        return proba
+
+    def _answer(self, x: Mapping[Any, Any]) -> tuple[Any, int, list[float]]:
+        """The shortcut, the best class's place or else a number below 0, and the scores."""
+        shortcut = self._shortcut()
+        if shortcut is None:
+            self._dict_examples([x])
+            return None, UNREADABLE, []
+        scores = np.empty(len(shortcut.labels))
+        best = shortcut.answer(id(x), scores)
+        if best < 0:
+            (flat,) = self._dict_examples([x])
+            best = shortcut.answer(id(flat), scores)
+        return shortcut, best, scores.tolist()

@@ -9,13 +9,13 @@ from sklearn.utils import Tags
 
 from setaccio.learner import Coding, check_rows, class_weights
 from setaccio.storable import require, storable
-from setaccio.winnow.arrays import EFFORT, Rows
+from setaccio.winnow.arrays import EFFORT
 from setaccio.winnow.base import Winnow
-from setaccio.winnow.matrices import is_float_array, make_rows, real_rows
-from setaccio.winnow.passes import multiply, snap
+from setaccio.winnow.matrices import real_rows
+from setaccio.winnow.rows import Rows, frozen
 from setaccio.winnow.rules import Balanced
-from setaccio.winnow.scaling import BALANCED
 from setaccio.winnow.table import Table
+from setaccio.winnow.weighing import BALANCED
 
 _ONE_LABEL = Balanced()
 _MANY_LABELS = Balanced(lean=0.35)  # most labels are rare, and this favours recall
@@ -103,13 +103,13 @@ class BalancedWinnow(Winnow):
         if 0 < w < 1e100:
             self._learn_one(x, y, w)
         else:
-            self.partial_fit([self._require_dict(x)], [y], sample_weight=[w])
+            self.partial_fit(self._dict_examples([x]), [y], sample_weight=[w])
 
     @property
     def intercept_(self) -> np.ndarray:
         """The score of a row of zeros, for each row of ``coef_``."""
         shown = self._shown()
-        return self.table_.intercepts()[shown]
+        return self.table_.intercepts().ravel()[self.table_.model.lanes[shown]]
 
     def _start(self, n_features: int | None) -> Table:
         return Table(0.0)
@@ -145,13 +145,13 @@ class BalancedWinnow(Winnow):
         return Coding(np.arange(shape[1]), marks.indices, moved), marks.indptr.astype(np.int64)
 
     def _matrix_rows(self, X: Any, *, learning: bool) -> tuple[Rows, int]:
-        rows, width = real_rows(X, merge_duplicates=learning)
+        rows, width = real_rows(X, learning=learning)
         fitted = self.__sklearn_is_fitted__()
         if fitted and sparse.issparse(X) and width > self.n_features_in_:
             if not learning:  # what was never learned has no weight
                 known, blank = rows.columns < self.table_.width, np.uint32(self.table_.n_features)
                 columns = np.where(known, rows.columns, blank)
-                return make_rows(np.append(rows.first, rows.last[-1]), columns, rows.values), width
+                return rows._replace(columns=frozen(columns)), width
             if not (
                 self.table_.n_features > self.table_.width or hasattr(self, "feature_names_in_")
             ):
@@ -160,17 +160,6 @@ class BalancedWinnow(Winnow):
             X if hasattr(X, "columns") else _shaped(len(rows.first), width), reset=not fitted
         )
         return rows, width
-
-    def _scores(self, X: Any) -> np.ndarray:
-        """Dense rows take one matrix product. A bad value shows in its row's scores."""
-        self._require_fitted()
-        if is_float_array(X) and self.table_.width:
-            self._check_columns(X, reset=False)
-            scores = multiply(X, self.coef_[:, : X.shape[1]], self.n_jobs)
-            if np.isfinite(scores.sum()):
-                scores += self.intercept_
-                return snap(scores)
-        return super()._scores(X)
 
     def check_state(self) -> None:
         super().check_state()

@@ -16,15 +16,14 @@ from setaccio.winnow.arrays import (
     MET,
     OFFSET,
     SHARPNESS,
-    Batch,
     Model,
     Targets,
 )
 from setaccio.winnow.rules import Rule
 
-_MEMORY = 0.999
+_MEMORY = 0.998
 _PRIOR = 4.0
-_LIMIT = 3.0  # on the logarithm of the sharpening
+MOST_SHARPNESS = 3.0  # on the logarithm of the sharpening
 
 
 def gain(rule: Rule, totals: np.ndarray) -> float:
@@ -38,21 +37,26 @@ def log_odds(rule: Rule, totals: np.ndarray, scores: np.ndarray) -> np.ndarray:
 
 @kernel
 def calibrate(
-    model: Model, batch: Batch, targets: Targets, count: int, slope: float, multilabel: bool
+    model: Model, targets: Targets, all_scores: np.ndarray, slope: float, multilabel: bool
 ) -> None:
-    """Learn from the scores of the first `count` rows of `batch`."""
+    """Learn from `all_scores`, [block, row, lane]. As rows add up, only a sample is judged."""
     totals, tallies = model.totals, model.tallies
-    for row in range(count):
+    for row in range(len(targets.first)):
         own = targets.lanes[targets.first[row] : targets.last[row]]
         totals[JUDGED] += 1
-        gain, scores = slope * np.exp(totals[SHARPNESS]), batch.scores[:, row]
-        weight = min(batch.weights[row], 100.0)
-        if not multilabel:
-            if tallies[own[0] // LANES, MET, own[0] % LANES]:
+        count = np.int64(totals[JUDGED])
+        stride = (
+            1 if count < 256 or (count < 1024 and not multilabel) else 4 if count < 8192 else 16
+        )
+        if count & (stride - 1) == 0:
+            gain, scores = slope * np.exp(totals[SHARPNESS]), all_scores[:, row]
+            weight = min(targets.weights[row], 100.0)
+            if multilabel:
+                _fit_sigmoid(model, scores, own, gain, weight)
+            elif tallies[own[0] // LANES, MET, own[0] % LANES]:
                 _fit_softmax(model, scores, own[0], gain, weight)
-            tallies[own[0] // LANES, MET, own[0] % LANES] = 1
-        elif np.int64(totals[JUDGED]) % (1 + len(model.lanes) // 64) == 0:
-            _fit_sigmoid(model, scores, own, gain, weight)
+        for lane in own:
+            tallies[lane // LANES, MET, lane % LANES] = 1
 
 
 @inline
@@ -70,7 +74,7 @@ def _fit_softmax(model: Model, scores: np.ndarray, own: int, gain: float, weight
     mean, totals = mean / total, model.totals
     totals[CURVATURE] = _MEMORY * totals[CURVATURE] + weight * (square / total - mean * mean)
     step = weight * (truth - top - mean) / (totals[CURVATURE] + _PRIOR)
-    totals[SHARPNESS] = _clip(totals[SHARPNESS] + _clip(step, 0.1), _LIMIT)
+    totals[SHARPNESS] = _clip(totals[SHARPNESS] + _clip(step, 0.1), MOST_SHARPNESS)
 
 
 @inline
@@ -97,7 +101,7 @@ def _fit_sigmoid(
     a, c = a + _PRIOR, c + _PRIOR
     size = weight / (a * c - b * b)
     totals[SHARPNESS] += _clip(size * (c * by_gain - b * by_offset), 0.1)
-    totals[SHARPNESS] = _clip(totals[SHARPNESS], _LIMIT)
+    totals[SHARPNESS] = _clip(totals[SHARPNESS], MOST_SHARPNESS)
     totals[OFFSET] += _clip(size * (a * by_offset - b * by_gain), 0.3)
 
 

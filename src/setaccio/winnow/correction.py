@@ -8,9 +8,10 @@ from scipy.special import logit
 
 from setaccio.winnow import loop, named
 from setaccio.winnow.answers import Predictor
-from setaccio.winnow.arrays import COMMON, LANES, Batch, Rows, take
+from setaccio.winnow.arrays import COMMON, LANES
 from setaccio.winnow.calibration import gain
-from setaccio.winnow.scaling import prepare
+from setaccio.winnow.rows import Rows
+from setaccio.winnow.scaling import SparseBatch, prepare
 
 _LEAD = 0.05  # of the margin: enough that the next ordinary update seldom undoes a correction
 _MOST_STEPS = 5000  # for one row
@@ -38,7 +39,7 @@ def correct_rows(model: Predictor, X: Any, y: Any, above: Any) -> None:
             fewest, when = len(wrong), round_
         for row in wrong:
             one = slice(row, row + 1)
-            mended = _mend(model, take(rows, one), take(targets, one), truth[one], least[one])
+            mended = _mend(model, rows.take(one), truth[one], least[one])
             if not mended or round_ > when + _PATIENCE:
                 raise ValueError(
                     f"No update puts row {row} right: it contradicts other rows, or has no "
@@ -73,12 +74,12 @@ def _leads(
     return np.minimum(leads, sure) / 2, directions
 
 
-def _mend(model: Predictor, row: Rows, targets: Any, truth: np.ndarray, least: np.ndarray) -> bool:
+def _mend(model: Predictor, row: Rows, truth: np.ndarray, least: np.ndarray) -> bool:
     """Textbook rules repeat their update. The balanced one closes half of the gap each time."""
     rule, arrays = model._rule(), model.table_.model
     room = 2 * len(row.row(0)[0]) + int(arrays.totals[COMMON])
-    batch, steps = Batch.empty(1, room, 0), np.zeros((len(arrays.weights), LANES))
-    prepare(arrays, row, targets, batch, False)
+    batch, steps = SparseBatch.empty(1, room), np.zeros((len(arrays.weights), LANES))
+    prepare(arrays, row, batch, False)
     goal, reach, previous = 0.0 if model._binary else _LEAD, 8.0, None
     for _ in range(_MOST_STEPS):
         (lead,), (direction,) = _leads(model, row, truth, least)
@@ -90,5 +91,5 @@ def _mend(model: Predictor, row: Rows, targets: Any, truth: np.ndarray, least: n
             reach = max((lead - previous[0]) / previous[1], reach / 2)
         size = 1.0 if model._binary else min(0.5, (goal - lead) / reach / 2 + 1e-3)
         steps.ravel()[arrays.lanes], previous = size * direction, (lead, size)
-        loop.nudge(rule, arrays, batch, steps)
+        loop.nudge(rule, arrays, batch.rows(), steps)
     return False

@@ -9,7 +9,8 @@ import numpy as np
 
 from setaccio.learner import Explanation, printable
 from setaccio.winnow.answers import Predictor
-from setaccio.winnow.arrays import BIAS, CENTRE, LANES, Rows
+from setaccio.winnow.arrays import BIAS, CENTRE, LANES
+from setaccio.winnow.rows import Rows
 
 _PRINTED = 10
 

@@ -1,10 +1,11 @@
-"""The training loop and the scoring loop, for any rule."""
+"""The training loop and the scoring loop, for any rule and any kind of row."""
 
 import numpy as np
 
 from setaccio.compute import vector as v
 from setaccio.compute.jit import kernel
-from setaccio.winnow.arrays import LANES, MISTAKES, Batch, Model, Rows, Targets
+from setaccio.winnow.arrays import LANES, MISTAKES, Model, Targets
+from setaccio.winnow.rows import DenseRows, Rows
 from setaccio.winnow.rules import Rule
 
 _SIGNS = 2 * np.eye(LANES)
@@ -12,44 +13,46 @@ _SIGNS = 2 * np.eye(LANES)
 
 @kernel
 def learn(
-    rule: Rule, model: Model, batch: Batch, targets: Targets, count: int, rate: float, block: int
+    rule: Rule,
+    model: Model,
+    rows: Rows | DenseRows,
+    targets: Targets,
+    scores: np.ndarray,
+    rate: float,
+    block: int,
 ) -> None:
-    """Teach one block of classes the first `count` rows of `batch`, in order.
+    """Teach one block of classes a scaled row for each of `targets`, in order.
 
-    Blocks share nothing that is written, so threads may take one each.
+    Writes what each row scored before it was learned to `scores`, [block, row, lane]. Blocks share
+    nothing that is written, so threads may take one each.
     """
     mistakes = v.load(model.tallies[block], MISTAKES * LANES, LANES)
-    for row in range(count):
-        columns = batch.columns[batch.starts[row] : batch.starts[row + 1]]
-        values = batch.values[batch.starts[row] : batch.starts[row + 1]]
-        truth = v.splat(-1.0, LANES)
-        for lane in targets.lanes[targets.first[row] : targets.last[row]]:
-            if lane // LANES == block:
-                truth += v.load(_SIGNS, lane % LANES * LANES, LANES)
+    for number in range(len(targets.first)):
+        row, truth = rows.row(number), v.splat(-1.0, LANES)
+        for lane in targets.lanes[targets.first[number] : targets.last[number]]:
+            truth += v.load(_SIGNS, lane % LANES * LANES, LANES) * np.float64(lane // LANES == block)
 
-        score = rule.score(model, block, columns, values)
-        v.store(batch.scores[block], row * LANES, score)
+        score = rule.score(model, block, row)
+        v.store(scores[block], number * LANES, score)
         mistakes += v.convert((score > 0) != (truth > 0), np.float64)
-        steps = rule.steps(model, block, score, truth, rate * batch.weights[row])
+        steps = rule.steps(model, block, score, truth, rate * targets.weights[number])
         if v.bits(steps != 0):
-            rule.update(model, block, columns, values, batch.squares[row], steps)
+            rule.update(model, block, row, rows.squares[number], steps)
     v.store(model.tallies[block], MISTAKES * LANES, mistakes)
 
 
 @kernel
-def score(rule: Rule, model: Model, rows: Rows, scores: np.ndarray) -> None:
-    """Write `scores`, [row, lane], for rows whose values are already scaled."""
-    for block in range(len(model.weights)):
-        for row in range(len(rows.first)):
-            columns, values = rows.row(row)
-            v.store(scores[row], block * LANES, rule.score(model, block, columns, values))
+def score(rule: Rule, model: Model, rows: Rows | DenseRows, scores: np.ndarray) -> None:
+    """Write `scores`, [row, lane], for scaled rows."""
+    for block in range(len(model.tallies)):
+        for number in range(len(scores)):
+            v.store(scores[number], block * LANES, rule.score(model, block, rows.row(number)))
 
 
 @kernel
-def nudge(rule: Rule, model: Model, batch: Batch, steps: np.ndarray) -> None:
-    """Update the weights of the first row of `batch` by the given step for each lane."""
-    columns, values = batch.columns[: batch.starts[1]], batch.values[: batch.starts[1]]
-    for block in range(len(model.weights)):
+def nudge(rule: Rule, model: Model, rows: Rows, steps: np.ndarray) -> None:
+    """Update the weights of the first of `rows` by the given step for each lane."""
+    for block in range(len(model.tallies)):
         own = v.load(steps, block * LANES, LANES)
         if v.bits(own != 0):
-            rule.update(model, block, columns, values, batch.squares[0], own)
+            rule.update(model, block, rows.row(0), rows.squares[0], own)

@@ -12,28 +12,42 @@ from scipy import sparse
 from setaccio.compute.jit import kernel
 from setaccio.learner import check_rows
 from setaccio.learner.rows import place_of
-from setaccio.winnow.arrays import Rows
+from setaccio.winnow.rows import Rows, frozen, make_rows
+from setaccio.winnow.scaling import measure
 
 LARGEST = 1e100
 """The largest value taken: its square must leave room for sums."""
 
 
-def real_rows(X: Any, *, merge_duplicates: bool) -> tuple[Rows, int]:
-    """The rows of `X`, and its width."""
-    if not (is_float_array(X) or _is_sound_csr(X, merge_duplicates)):
+def real_rows(X: Any, *, learning: bool) -> tuple[Rows, int]:
+    """The rows of `X`, and its width. The values are checked only when `learning`."""
+    if not (_is_float_array(X) or _is_sound_csr(X, learning)):
         X = check_rows(X)
         if X.dtype.kind != "f":
             X = X.astype(np.float32 if X.dtype.itemsize <= 2 else np.float64)
-    dense = isinstance(X, np.ndarray)
-    values = _frozen(X.ravel() if dense else X.data)
-    if _any_outside(values, values.dtype.type(min(LARGEST, float(np.finfo(X.dtype).max)))):
-        X = check_rows(X)
-        place = place_of(X, int(np.abs(X if dense else X.data).argmax()))
-        raise ValueError(f"X has a value beyond ±{LARGEST:g} at {place}. Scale that column down.")
-    if dense:
+    if isinstance(X, np.ndarray):
         starts, columns = np.arange(len(X) + 1) * X.shape[1], np.arange(X.shape[1])
-        return make_rows(starts, columns, values, dense=True), X.shape[1]
-    return make_rows(X.indptr, X.indices, values), X.shape[1]
+        rows = make_rows(starts, columns, X.ravel(), dense=True)
+    else:
+        rows = make_rows(X.indptr, X.indices, X.data)
+    if learning:
+        sound, ready = _survey(rows)
+        if not sound:
+            refuse_values(rows)
+        rows = rows._replace(ready=ready)
+    return rows, X.shape[1]
+
+
+def refuse_values(rows: Rows) -> None:
+    """Raise if `rows` hold NaN, or a value beyond `LARGEST`."""
+    for place in np.flatnonzero(~(np.abs(rows.values) <= np.float64(LARGEST)))[:1]:
+        value, row = rows.values[place], int(rows.last.searchsorted(place, "right"))
+        what = "NaN" if np.isnan(value) else f"infinity or a value beyond ±{LARGEST:g}"
+        column = rows.row(row).columns[place - rows.first[row]]
+        raise ValueError(
+            f"X contains {what} at row {row}, column {column} (counting from 0). "
+            "Fill in such values, or drop their rows."
+        )
 
 
 def binary_rows(X: Any, model: str, *, negations: bool) -> tuple[Rows, int]:
@@ -57,29 +71,17 @@ def binary_rows(X: Any, model: str, *, negations: bool) -> tuple[Rows, int]:
         columns = np.tile(np.arange(width, dtype=np.uint32), count)[ones]
     else:
         starts, columns = X.indptr, X.indices
-    return make_rows(starts, columns, np.ones(len(columns), np.float32)), width * (1 + negations)
+    return make_rows(starts, columns, np.ones(len(columns), np.float32), ready=True), width * (
+        1 + negations
+    )
 
 
-def make_rows(starts: Any, columns: Any, values: np.ndarray, *, dense: bool = False) -> Rows:
-    """`Rows` of the few types that kernels are compiled for."""
-    starts, columns = np.asarray(starts, np.int64), np.asarray(columns)
-    columns = columns.view(np.uint32) if columns.itemsize == 4 else columns.astype(np.uint32)
-    starts = np.require(starts, requirements="CW")
-    return Rows(starts[:-1], starts[1:], _frozen(columns), _frozen(values), dense)
-
-
-def is_float_array(X: Any) -> bool:
+def _is_float_array(X: Any) -> bool:
     return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and _is_float(X)
 
 
 def _is_float(array: np.ndarray) -> bool:
     return array.dtype in (np.float32, np.float64)
-
-
-def _frozen(array: np.ndarray) -> np.ndarray:
-    array = np.ascontiguousarray(array).view()
-    array.flags.writeable = False
-    return array
 
 
 def _is_sound_csr(X: Any, without_duplicates: bool) -> bool:
@@ -92,7 +94,7 @@ def _is_sound_csr(X: Any, without_duplicates: bool) -> bool:
         and X.data.shape == X.indices.shape == (X.indptr[-1],)
     ):
         return False
-    starts, columns = _frozen(X.indptr), _frozen(X.indices.view(np.uint32))
+    starts, columns = frozen(X.indptr), frozen(X.indices.view(np.uint32))
     disorder = _count_disorder(starts, columns, min(X.shape[1], 2**31))
     if disorder > 0 and without_duplicates:
         return not _has_duplicates(starts, columns, np.zeros(int(columns.max()) + 1, np.int32))
@@ -100,12 +102,19 @@ def _is_sound_csr(X: Any, without_duplicates: bool) -> bool:
 
 
 @kernel
-def _any_outside(values: np.ndarray, limit: float) -> bool:
-    """Whether any value is NaN or beyond ±`limit`."""
-    inside = True
-    for place in range(len(values)):
-        inside &= abs(values[place]) <= limit
-    return not inside
+def _survey(rows: Rows) -> tuple[bool, bool]:
+    """Whether all values are within `LARGEST`, and whether all rows are in scale.
+
+    Writes ``rows.squares`` for as long as they are.
+    """
+    for number in range(len(rows.first)):
+        rows.squares[number], _, in_scale = measure(rows.row(number).values)
+        if not in_scale:
+            sound, rest = True, rows.values[rows.first[number] :]
+            for place in range(len(rest)):
+                sound &= abs(rest[place]) <= LARGEST
+            return sound, False
+    return True, True
 
 
 @kernel

@@ -1,6 +1,7 @@
 """Examples as dicts: features that have names, and may appear at any time."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from decimal import Decimal
 from itertools import chain, filterfalse, repeat
 from numbers import Real
 from typing import Any
@@ -9,11 +10,14 @@ import narwhals as nw
 import numpy as np
 
 from setaccio.features import is_mixed
-from setaccio.winnow.arrays import Rows
-from setaccio.winnow.matrices import LARGEST, make_rows
+from setaccio.winnow.matrices import LARGEST
+from setaccio.winnow.rows import Rows, make_rows
 from setaccio.winnow.table import Table
 
 Example = dict[Hashable, float]
+
+_NUMBERS = float, int, np.bool_, Real, Decimal
+_FIRST_ROOM = 4000  # growing a table costs as much as learning a hundred dicts
 
 
 def as_dicts(X: Any, by_name: bool) -> Sequence[Mapping[Any, Any]] | None:
@@ -38,20 +42,20 @@ def as_dicts(X: Any, by_name: bool) -> Sequence[Mapping[Any, Any]] | None:
 
 def flatten(x: Mapping[Any, Any], row: int, *, binary: bool) -> Example:
     """Checked numbers alone: the word in ``{"sky": "blue"}`` becomes ``{"sky=blue": 1}``."""
-    if not isinstance(x, Mapping):
+    if not isinstance(x, dict) and not isinstance(x, Mapping):
         raise ValueError(f"Row {row} is {type(x).__name__}, not a dict of features.")
     example: Example = {}
     lowest = 0 if binary else -LARGEST
     for name, value in x.items():
-        if isinstance(value, float | int | np.bool_ | Real):
+        if isinstance(value, str):
+            example[f"{name}={value}"] = 1.0
+        elif isinstance(value, _NUMBERS):
             if not lowest <= value <= LARGEST:
                 raise ValueError(
                     f"Feature {name!r} of row {row} is {value}; values must be from {lowest:g} to "
                     f"{LARGEST:g}, not NaN or infinity. Leave a missing value out."
                 )
             example[name] = float(value > 0 if binary else value)
-        elif isinstance(value, str):
-            example[f"{name}={value}"] = 1.0
         elif value is not None:
             raise ValueError(
                 f"Feature {name!r} of row {row} is {type(value).__name__}; "
@@ -73,7 +77,7 @@ def admit(table: Table, x: Mapping[Any, Any], cap: int | None) -> None:
         table.drop(dropped & np.isfinite(importances))
         new = new[: max(0, cap - table.n_features)]
     count = table.n_features
-    table.grow(count + len(new))
+    table.grow(max(count + len(new), _FIRST_ROOM if new else 0))
     table.names.update(zip(new, range(count, count + len(new)), strict=True))
 
 
@@ -86,7 +90,9 @@ def encode(
     values = np.fromiter(chain(*map(dict.values, examples)), np.float64)
     present = values != 0
     starts = np.r_[0, present.cumsum()][starts]
-    return make_rows(starts, columns[present], values[present].astype("f4" if binary else "f8"))
+    return make_rows(
+        starts, columns[present], values[present].astype("f4" if binary else "f8"), ready=binary
+    )
 
 
 def admit_in_turn(

@@ -1,6 +1,6 @@
 """What all Winnows share: taking examples in, and learning them in passes or one by one."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from numbers import Integral
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -18,9 +18,10 @@ from setaccio.learner import (
 )
 from setaccio.storable import require
 from setaccio.winnow import named
-from setaccio.winnow.arrays import MISTAKES, Rows, Targets, take
+from setaccio.winnow.arrays import MISTAKES, Targets
 from setaccio.winnow.passes import learn_rows
-from setaccio.winnow.shortcut import NEW_FEATURES, UNREADABLE, Shortcut
+from setaccio.winnow.rows import Rows
+from setaccio.winnow.shortcut import UNREADABLE, Shortcut
 from setaccio.winnow.table import Table
 
 Examples = Rows | list[named.Example]
@@ -141,14 +142,14 @@ class OnlineLearner(Classifier):
         if not targets.weights[order].all():
             order = np.arange(len(targets.weights))[order]
             order = order[targets.weights[order] > 0]
-        targets = take(targets, order)
+        targets = targets.take(order)
 
         def learn(rows: Rows, part: slice) -> None:
             learn_rows(
                 self._rule(),
-                table.model,
+                table,
                 rows,
-                take(targets, part),
+                targets.take(part),
                 rate=1 - number / self.max_iter,
                 calibrates=number == 0 or self.n_samples_seen_ > 10 * table.n_features,
                 multilabel=self.multilabel_,
@@ -156,7 +157,7 @@ class OnlineLearner(Classifier):
             )
 
         if isinstance(examples, Rows):
-            learn(take(examples, order), slice(None))
+            learn(examples.take(order), slice(None))
         else:
             chosen = examples[order] if isinstance(order, slice) else [examples[i] for i in order]
             for part, held in named.admit_in_turn(table, chosen, self.max_features):
@@ -220,56 +221,44 @@ class OnlineLearner(Classifier):
         return self.table_.tally(MISTAKES).sum()
 
     def _shortcut(self) -> Shortcut | None:
-        """Bind the kernels for dicts, if they can serve this model."""
+        """The kernels for dicts, if they can serve this model."""
         if not self.__sklearn_is_fitted__() or self.multilabel_:
             return None
         table = self.table_
-        table.shortcut = Shortcut(
-            self._rule(), table.model, self._names(), self.classes_, self._binary
-        )
+        if table.shortcut is None:
+            names, room = self._names(), len(table.model.scales) - 1
+            limit = min(room, self.max_features or room) if names is table.names else 0
+            table.shortcut = Shortcut(self._rule(), table.model, names, limit, self.classes_)
         return table.shortcut
 
     def _learn_one(self, x: Mapping[Any, Any], y: Any, weight: float) -> None:
         try:
-            shortcut = self.table_.shortcut or self._shortcut()
-            outcome = shortcut.learn(id(x), shortcut.lanes[y], weight)  # type: ignore[union-attr]
-        except (AttributeError, KeyError, TypeError):  # no model yet, a new class, a row of labels
+            table = self.table_
+            outcome = table.shortcut.learn(id(x), table.shortcut.lanes[y], weight)
+        except (AttributeError, KeyError, TypeError):  # no shortcut, a new class, a row of labels
             outcome = UNREADABLE
-        if outcome:
-            outcome = self._learn_again(x, y, weight, outcome)
-        if outcome:
-            self._learn(self._take_in([self._require_dict(x)], [y], [weight]))
-        else:
-            self.n_samples_seen_ += 1
-
-    def _learn_again(self, x: Any, y: Any, weight: float, outcome: int) -> int:
-        """Mend what stopped the shortcut, if that is only words or new features."""
-        table = getattr(self, "table_", None)
-        if table is None or table.shortcut is None or table.shortcut.names is not table.names:
-            return outcome
-        if not isinstance(y, str | int | float | np.generic) or y not in table.shortcut.lanes:
-            return outcome
-        lane = table.shortcut.lanes[y]
-        if outcome == UNREADABLE:
+        if outcome < 0:
             (x,) = self._dict_examples([x])
-            outcome = table.shortcut.learn(id(x), lane, weight)
-        if outcome == NEW_FEATURES:
-            named.admit(table, x, self.max_features)
-            self._count_features()
-            outcome = (table.shortcut or self._shortcut()).learn(id(x), lane, weight)  # type: ignore[union-attr]
-        return outcome
+            outcome = self._learn_flat(x, y, weight)
+        if outcome < 0:
+            self._learn(self._take_in([x], [y], [weight]))
+            return
+        self.n_samples_seen_ += 1
+        if outcome and not table.width:
+            self.n_features_in_ = outcome
 
-    @staticmethod
-    def _require_dict(x: Any) -> Any:
-        if not isinstance(x, Mapping):
-            raise ValueError(f"x must be a dict of features, not {type(x).__name__}.")
-        return x
+    def _learn_flat(self, x: named.Example, y: Any, weight: float) -> int:
+        shortcut = self._shortcut()
+        if shortcut is None or not isinstance(y, Hashable) or y not in shortcut.lanes:
+            return UNREADABLE
+        return shortcut.learn(id(x), shortcut.lanes[y], weight)
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, as for any scikit-learn estimator."""
         super().set_params(**params)
         if self.__sklearn_is_fitted__():
             self.table_.weigh_classes(self._class_weights(self.classes_))
+            self.table_.shortcut = None
         return self
 
     def check_state(self) -> None:

@@ -1,29 +1,36 @@
 """Run the kernels over any number of rows, in chunks and threads."""
 
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 
 from setaccio.compute.threads import run, spans, thread_count
 from setaccio.winnow import loop
-from setaccio.winnow.arrays import COMMON, LANES, OBSERVED, Batch, Model, Rows, Targets, take
+from setaccio.winnow.arrays import BIAS, COMMON, LANES, OBSERVED, Model, Targets
 from setaccio.winnow.calibration import calibrate
-from setaccio.winnow.matrices import make_rows
+from setaccio.winnow.rows import RUN, DenseRows, Rows, make_rows
 from setaccio.winnow.rules import GRID, Rule
-from setaccio.winnow.scaling import prepare
+from setaccio.winnow.scaling import DenseBatch, SparseBatch, prepare
 from setaccio.winnow.table import Table
+from setaccio.winnow.weighing import weigh
 
-_CHUNK = 1 << 18  # values, and also scores
+Scorer = Callable[[Rows, np.ndarray], None]
+
+_BATCH = 1 << 15  # scaled values at a time: they stay in a core's cache
+_TASK = 1 << 22  # values that a thread takes at a time
+_SCORES = 1 << 20  # scores held at a time
 _WORTH_A_THREAD = 1 << 18  # values times blocks
+_FEW_CLASSES = 32  # with more, a matrix product scores dense rows sooner
 
 
-def _threads(model: Model, n_values: int, n_jobs: int | None) -> int:
-    return thread_count(n_jobs) if n_values * len(model.weights) > _WORTH_A_THREAD else 1
+def _threads(work: int, n_jobs: int | None) -> int:
+    return thread_count(n_jobs) if work > _WORTH_A_THREAD else 1
 
 
 def learn_rows(
     rule: Rule,
-    model: Model,
+    table: Table,
     rows: Rows,
     targets: Targets,
     *,
@@ -33,70 +40,111 @@ def learn_rows(
     n_jobs: int | None,
 ) -> None:
     """Learn each row once, in order."""
-    blocks, n_rows, n_values = len(model.weights), len(rows.first), (rows.last - rows.first).sum()
-    threads = _threads(model, n_values, n_jobs)
-    room = min(_CHUNK, 2 * n_values + n_rows * int(model.totals[COMMON] + 1))
-    batch = Batch.empty(min(n_rows, _CHUNK // blocks), room, blocks)
+    model, blocks = table.model, len(table.model.weights)
+    weights = np.empty_like(targets.weights)
+    weigh(model, targets, weights)
+    targets, done = targets._replace(weights=weights), 0
+    dense = rows.dense and len(rows.columns) == table.n_features
+    if dense:
+        model = model._replace(weights=_by_class(table))
+    try:
+        for scaled, count, n_values in _scale(model, rows, dense):
+            own, scores = targets.take(slice(done, done + count)), np.empty((blocks, count, LANES))
+            threads = _threads(n_values * (blocks - 1), n_jobs)
+            run(partial(loop.learn, rule, model, scaled, own, scores, rate), range(blocks), threads)
+            if calibrates:
+                calibrate(model, own, scores, rule.slope, multilabel)
+            done += count
+    finally:
+        if dense:
+            lanes = np.minimum(np.arange(blocks * LANES), len(model.lanes)).reshape(blocks, LANES)
+            learned = model.weights[lanes, : table.n_features]
+            table.model.weights[:, : table.n_features] = learned.transpose(0, 2, 1)
+
+
+def _by_class(table: Table) -> np.ndarray:
+    """The weights as dense rows read them, with the spare class last."""
+    blocks, lanes = np.divmod(np.arange(len(table.model.lanes) + 1), LANES)
+    weights = np.zeros((len(lanes), (table.n_features // RUN + 1) * RUN), np.float32)
+    weights[:, : table.n_features] = table.model.weights[blocks, : table.n_features, lanes]
+    return weights
+
+
+def _scale(model: Model, rows: Rows, dense: bool) -> Iterator[tuple[Rows | DenseRows, int, int]]:
+    """Batches of scaled rows, with the counts of rows and values in each."""
+    n_rows, blocks = len(rows.first), len(model.tallies)
+    length = int((rows.last - rows.first).sum()) // max(1, n_rows) + 1
+    most = max(1, _SCORES // (blocks * LANES))
+    if rows.ready and not (model.totals[OBSERVED] or rows.dense):
+        for part in spans(n_rows, min(most, _TASK // length)):
+            yield rows.take(part), part.stop - part.start, (part.stop - part.start) * length
+        return
+    size = max(1, min(n_rows, most, _BATCH * blocks // length))
+    room = (size + 2) * length + size * int(model.totals[COMMON])
+    batch = DenseBatch.empty(size, len(rows.columns)) if dense else SparseBatch.empty(size, room)
+    scaled = batch.rows()
     while len(rows.first):
-        count = prepare(model, rows, targets, batch, True)
-        if not count:
-            batch = Batch.empty(len(batch.squares), 2 * len(batch.values), blocks)
-            continue
-        run(partial(loop.learn, rule, model, batch, targets, count, rate), range(blocks), threads)
-        if calibrates:
-            calibrate(model, batch, targets, count, rule.slope, multilabel)
-        rows, targets = take(rows, slice(count, None)), take(targets, slice(count, None))
+        if count := prepare(model, rows, batch, True):
+            yield scaled, count, count * length
+            rows = rows.take(slice(count, None))
+        else:
+            batch = SparseBatch.empty(size, 2 * len(batch.values))
+            scaled = batch.rows()
 
 
 def score_rows(
-    rule: Rule, table: Table, rows: Rows, lanes: np.ndarray, n_jobs: int | None
+    rule: Rule, table: Table, rows: Rows, classes: slice, n_jobs: int | None
 ) -> np.ndarray:
-    """The scores of consecutive `rows` for the classes in `lanes`."""
-    model, n_rows, n_values = table.model, len(rows.first), rows.last[-1] - rows.first[0]
-    scores, blocks = np.empty((n_rows, len(lanes))), len(model.weights)
-    threads = _threads(model, n_values, n_jobs)
-    parts = max(threads, (n_values // 16 + n_rows * LANES) * blocks // _CHUNK)
-    scaled = model.totals[OBSERVED] > 0
+    """The scores of consecutive `rows`, [row, class]."""
+    lanes, n_rows = table.model.lanes[classes], len(rows.first)
+    scores, blocks = np.empty((n_rows, len(lanes))), len(lanes) // LANES + 1
+    work = (rows.last[-1] - rows.first[0]) * blocks
+    threads = _threads(work, n_jobs)
+    parts = max(threads, work // _TASK, 16 * n_rows * blocks * LANES // _SCORES)
+    scorer = _dense_scorer if rows.dense else _sparse_scorer
+    score = scorer(rule, table, classes)
+    run(
+        lambda part: score(rows.take(part), scores[part]),
+        spans(n_rows, -(-n_rows // parts)),
+        threads,
+    )
+    return scores
 
-    def score(part: slice) -> None:
-        own, by_lane = take(rows, part), np.empty((part.stop - part.start, blocks * LANES))
-        loop.score(rule, model, _times_factors(table, own) if scaled else own, by_lane)
-        by_lane.take(lanes, axis=1, out=scores[part], mode="clip")
 
-    run(score, spans(n_rows, -(-n_rows // parts)), threads)
+def _sparse_scorer(rule: Rule, table: Table, classes: slice) -> Scorer:
+    model, scaled = table.model, table.model.totals[OBSERVED] > 0
     if scaled:
-        common, values = table.origin()
-        scores += values @ model.weights[lanes // LANES, common[:, np.newaxis], lanes % LANES]
-        snap(scores)
-    return scores
+        model = model._replace(tallies=model.tallies.copy())
+        model.tallies[:, BIAS] = table.intercepts()
+
+    def score(rows: Rows, scores: np.ndarray) -> None:
+        if scaled:
+            held = slice(rows.first[0], rows.last[-1])
+            starts, columns = np.append(rows.first, held.stop) - held.start, rows.columns[held]
+            rows = make_rows(starts, columns, rows.values[held] * table.factors(columns))
+        by_lane = np.empty((len(scores), len(model.tallies) * LANES))
+        loop.score(rule, model, rows, by_lane)
+        by_lane.take(model.lanes[classes], axis=1, out=scores, mode="clip")
+
+    return score
 
 
-def _times_factors(table: Table, rows: Rows) -> Rows:
-    starts = np.append(rows.first, rows.last[-1])
-    values = rows.values[starts[0] : starts[-1]]
-    if rows.dense:
-        columns, values = rows.columns, values.reshape(len(rows.first), -1)
-    else:
-        columns = rows.columns[starts[0] : starts[-1]]
-    values = (values * table.factors(columns)).ravel()
-    return make_rows(starts - starts[0], columns, values, dense=rows.dense)
+def _dense_scorer(rule: Rule, table: Table, classes: slice) -> Scorer:
+    coefficients = table.coefficients(classes)[:, : table.width]
+    (count, width), intercepts = coefficients.shape, table.intercepts().ravel()
+    blocks, intercepts = -(-count // LANES), intercepts[table.model.lanes[classes]]
+    weights, tallies = np.zeros((count, (width // RUN + 1) * RUN)), np.zeros((blocks, 6, LANES))
+    weights[:, :width], tallies[:, BIAS].flat[:count] = coefficients, intercepts
+    model = table.model._replace(weights=weights, tallies=tallies)
 
+    def score(rows: Rows, scores: np.ndarray) -> None:
+        values = rows.values[rows.first[0] : rows.last[-1]].reshape(-1, width)
+        if count > _FEW_CLASSES:
+            with np.errstate(all="ignore"):
+                scores[:] = values @ coefficients.T + intercepts + GRID - GRID
+        else:
+            by_lane = np.empty((len(scores), blocks * LANES))
+            loop.score(rule, model, DenseRows(values, rows.squares), by_lane)
+            scores[:] = by_lane[:, :count]
 
-def snap(scores: np.ndarray) -> np.ndarray:
-    """Round scores in place, as the kernels do."""
-    scores += GRID
-    scores -= GRID
-    return scores
-
-
-def multiply(X: np.ndarray, coefficients: np.ndarray, n_jobs: int | None) -> np.ndarray:
-    """``X @ coefficients.T`` in float64, without a float64 copy of `X`."""
-    scores, weights = np.empty((len(X), len(coefficients))), np.ascontiguousarray(coefficients.T)
-
-    def score(part: slice) -> None:
-        with np.errstate(all="ignore"):
-            np.dot(X[part].astype(np.float64, copy=False), weights, out=scores[part])
-
-    threads = thread_count(n_jobs) if X.size > _WORTH_A_THREAD else 1
-    run(score, spans(len(X), max(32, _CHUNK // 4 // X.shape[1])), threads)
-    return scores
+    return score

@@ -1,14 +1,13 @@
 """The update rules. Each works on one block of classes, with one class to a lane."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from setaccio.compute import vector as v
 from setaccio.compute.jit import inline, methods
 from setaccio.winnow.arrays import BIAS, EFFORT, LANES, Model
-
-Vector = Any
+from setaccio.winnow.rows import DenseRow, SparseRow, Vector
 
 POWERS = 64
 """Textbook weights come from a table for exponents up to this size."""
@@ -16,36 +15,14 @@ POWERS = 64
 GRID = 1.5 * 2.0**20
 """Adding and subtracting this rounds a score to 2⁻³², so the order of its terms leaves no trace."""
 
-_LEAST = np.finfo(np.float64).tiny
-_MOST = 1e12  # caps w², so that past a million a weight grows only by addition
+_LEAST_WEIGHT = np.finfo(np.float64).tiny
 
-_BIAS_PAIR, _BIAS_RATE = 0.7, 0.1  # the bias is a pair of weights too
-_PAIR = 1.5  # u + v where w = 0, in a row of unit length; and the longest step, so that |ηx| < 1
+_FLOOR = 2.0  # twice the smaller weight of a pair, in a row of unit length
+_BIAS_FLOOR, _BIAS_ETA = 0.7, 0.1
+_LONGEST_STEP = 1.5  # under _FLOOR, so that |ηx| < 1
 _FIRST_SHARE, _LEAST_SHARE = 1.3, 0.05
 _PATIENCE = 50.0  # the effort, in squared shortfalls, after which steps begin to shrink
-
-
-@inline
-def weighted_sum(weights: np.ndarray, columns: np.ndarray, values: np.ndarray) -> Vector:
-    """Σ wᵢxᵢ in float64. Four partial sums keep the processor busy."""
-    a = b = c = d = v.splat(0.0, LANES)
-    whole = len(values) // 4 * 4
-    for place in range(0, whole, 4):
-        a = _add_term(a, weights, columns, values, place)
-        b = _add_term(b, weights, columns, values, place + 1)
-        c = _add_term(c, weights, columns, values, place + 2)
-        d = _add_term(d, weights, columns, values, place + 3)
-    for place in range(whole, len(values)):
-        a = _add_term(a, weights, columns, values, place)
-    return (a + b) + (c + d)
-
-
-@inline
-def _add_term(
-    total: Vector, weights: np.ndarray, columns: np.ndarray, values: np.ndarray, place: int
-) -> Vector:
-    weight = v.load(weights, np.int64(columns[np.uint64(place)]) * LANES, LANES)
-    return v.multiply_add(v.convert(weight, np.float64), values[np.uint64(place)], total)
+_CEILING = 1e6  # past this, a weight grows only by addition
 
 
 @methods
@@ -59,44 +36,37 @@ class Textbook(NamedTuple):
     eliminates: bool
     slope: float  # of the log odds against the score, before calibration
 
-    def score(self, model: Model, block: int, columns: np.ndarray, values: np.ndarray) -> Vector:
+    def score(self, model: Model, block: int, row: SparseRow) -> Vector:
         """The sum less the threshold: the class is predicted where this is above 0."""
-        score = weighted_sum(model.weights[block], columns, values) - self.threshold
+        score = row.weighted_sum(model.weights, block) - self.threshold
         if v.bits(v.absolute(score) < 1e-9 * self.threshold):
-            return _close_score(model.weights[block], columns, self.threshold)
+            return _close_score(model.weights[block], row.columns, self.threshold)
         return score
 
     def steps(self, model: Model, block: int, score: Vector, truth: Vector, rate: float) -> Vector:
         """1 for a missed positive, -1 for a false positive, and 0 for a right answer."""
         return v.where((score > 0) != (truth > 0), truth, 0.0)
 
-    def update(
-        self,
-        model: Model,
-        block: int,
-        columns: np.ndarray,
-        values: np.ndarray,
-        squares: float,
-        steps: Vector,
-    ) -> None:
+    def update(self, model: Model, block: int, row: SparseRow, _: float, steps: Vector) -> None:
+        """Multiply the active weights by alpha, or divide them by it, or set them to 0."""
         weights, exponents = model.weights[block], self.exponents[block]
         mistaken, missed = v.bits(steps != 0), v.bits(steps > 0)
         while mistaken:
             lane = v.trailing_zeros(mistaken)
             mistaken &= mistaken - 1
             promotes = missed >> lane & 1
-            for column in columns:
+            for column in row.columns:
                 if self.eliminates and not promotes:
                     weights[column, lane] = 0
                 elif weights[column, lane]:
                     exponent = max(exponents[column, lane] + (1 if promotes else -1), -(2**31))
                     exponents[column, lane] = exponent
-                    weights[column, lane] = self.weight(exponent)
+                    weights[column, lane] = max(self.weight(exponent), _LEAST_WEIGHT)
 
     def weight(self, exponent: int) -> float:
         if abs(exponent) <= POWERS:
-            return max(self.powers[exponent + POWERS], _LEAST)
-        return max(self.powers[POWERS] * self.alpha ** float(exponent), _LEAST)
+            return self.powers[exponent + POWERS]
+        return self.powers[POWERS] * self.alpha ** float(exponent)
 
 
 @inline
@@ -114,14 +84,14 @@ def _close_score(weights: np.ndarray, columns: np.ndarray, threshold: float) -> 
 
 @methods
 class Balanced(NamedTuple):
-    """Balanced Winnow with a margin. Only the difference w = u - v of each pair is stored."""
+    """Balanced Winnow with a margin. Each weight w is the difference u - v of a positive pair."""
 
     lean: float = 0.0  # the margin is 1 + lean for a row's own classes, and 1 - lean for others
     slope: float = 2.0  # of the log odds against the score, before calibration
 
-    def score(self, model: Model, block: int, columns: np.ndarray, values: np.ndarray) -> Vector:
+    def score(self, model: Model, block: int, row: SparseRow | DenseRow) -> Vector:
         bias = v.load(model.tallies[block], BIAS * LANES, LANES)
-        return weighted_sum(model.weights[block], columns, values) + bias + GRID - GRID
+        return row.weighted_sum(model.weights, block) + bias + GRID - GRID
 
     def steps(self, model: Model, block: int, score: Vector, truth: Vector, rate: float) -> Vector:
         """How far to move each score: a share of the way to its margin.
@@ -129,41 +99,29 @@ class Balanced(NamedTuple):
         The share shrinks with the effort that the class has taken, so noise averages out while a
         rare class still learns quickly. It has a floor, so that learning never stops.
         """
-        shortfall = v.minimum(v.maximum(1.0 - truth * (score - self.lean), 0.0), _PAIR)
+        shortfall = v.minimum(v.maximum(1.0 - truth * (score - self.lean), 0.0), _LONGEST_STEP)
         if not (v.bits(shortfall > 0) and rate > 0):
             return truth * 0.0
-        tallies = model.tallies[block]
-        effort = v.load(tallies, EFFORT * LANES, LANES)
-        share = v.maximum(_FIRST_SHARE / v.sqrt(1.0 + effort / _PATIENCE), _LEAST_SHARE)
-        steps = truth * shortfall * v.minimum(share * rate, 1.0)
-        v.store(tallies, EFFORT * LANES, effort + shortfall * shortfall)
-        return steps
+        effort = v.load(model.tallies[block], EFFORT * LANES, LANES)
+        v.store(model.tallies[block], EFFORT * LANES, effort + shortfall * shortfall)
+        share = _FIRST_SHARE / v.sqrt(1.0 + effort * (1 / _PATIENCE))
+        return truth * shortfall * v.minimum(v.maximum(share, _LEAST_SHARE) * rate, 1.0)
 
     def update(
-        self,
-        model: Model,
-        block: int,
-        columns: np.ndarray,
-        values: np.ndarray,
-        squares: float,
-        steps: Vector,
+        self, model: Model, block: int, row: SparseRow | DenseRow, squares: float, steps: Vector
     ) -> None:
-        """Multiply u by 1 + ηx and v by 1 - ηx, which adds ηx(u + v) to w.
-
-        Each w is split afresh into the pair with a fixed product, (u + v)² - w² = 4uv, so
-        neither half can die. Both that product and η follow the row's length.
-        """
-        weights, length = model.weights[block], np.sqrt(squares + 0.1)
-        eta = v.convert(steps / (_PAIR * length), np.float32)
-        product = np.float32((_PAIR / length) ** 2)
-        for place in range(len(values)):
-            offset = np.int64(columns[place]) * LANES
-            weight = v.load(weights, offset, LANES)
-            u_plus_v = v.sqrt(v.minimum(weight * weight, _MOST) + product)
-            v.store(weights, offset, weight + eta * values[place] * u_plus_v)
+        """η and the floor follow the row's length, so that small weights move a score by a step."""
+        shrink = 1 / np.sqrt(squares + 0.1)
+        eta = v.convert(steps * (shrink / _FLOOR), np.float32)
+        row.apply(self, model.weights, block, eta, _FLOOR * shrink)
         bias = v.load(model.tallies[block], BIAS * LANES, LANES)
-        u_plus_v = v.sqrt(v.minimum(bias * bias, _MOST) + _BIAS_PAIR**2)
-        v.store(model.tallies[block], BIAS * LANES, bias + steps * _BIAS_RATE * u_plus_v)
+        bias = self.multiplied(bias, steps * _BIAS_ETA, _BIAS_FLOOR)
+        v.store(model.tallies[block], BIAS * LANES, bias)
+
+    def multiplied(self, weight: Vector, eta_x: Vector, floor: float) -> Vector:
+        """u(1 + ηx) - v(1 - ηx). The smaller of u and v is held at half the floor: neither dies."""
+        u_plus_v = v.minimum(v.absolute(weight), _CEILING) + floor
+        return weight + eta_x * u_plus_v
 
 
 Rule = Textbook | Balanced

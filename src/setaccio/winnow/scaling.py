@@ -1,115 +1,144 @@
-"""Make rows ready to learn: scale their columns by what has been seen so far, and weigh them.
+"""Scale each row's columns by what has been seen so far.
 
 Rows of unit length, or of 0 and ±1, are in scale already and teach nothing here. From the others
 each column gets a running mean and variance. A *common* column, one that most rows have, is then
 standardised; any other is only brought into range, so sparse rows stay sparse.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from setaccio.compute import vector as v
-from setaccio.compute.jit import inline, kernel, subroutine
+from setaccio.compute.jit import inline, kernel, methods
 from setaccio.winnow.arrays import (
     CENTRE,
-    CLASS_TOTAL,
-    CLASS_WEIGHT,
-    CLASSES,
     COMMON,
     COUNT,
     FACTOR,
-    LANES,
     MEAN,
     OBSERVED,
-    ROWS,
+    SCALED,
     SLOT,
     SQUARES,
-    WEIGHT,
-    Batch,
     Model,
-    Rows,
-    Targets,
 )
+from setaccio.winnow.rows import RUN, DenseRows, Rows, SparseRow, frozen, make_rows
 
-BALANCED = -1.0
-"""The class weight that stands for ``class_weight="balanced"``."""
+Measures = tuple[float, float, bool]
 
 _SPREAD = 0.3  # a common column's standard deviation: ten of them weigh as much as a unit row
 _FAINT = 0.05  # the least typical size of any other column
 _WILD = 8.0  # a row with a scaled value this large is always observed
-_EAGER, _STRIDE = 512, 16  # otherwise, after so many rows, one in so many is
+_EAGER, _STRIDE = 512, 64  # otherwise, after so many rows, one in so many is
+
+
+@methods
+class SparseBatch(NamedTuple):
+    """Room for scaled rows, as CSR."""
+
+    starts: np.ndarray
+    columns: np.ndarray
+    values: np.ndarray
+    squares: np.ndarray
+
+    @classmethod
+    def empty(cls, n_rows: int, n_values: int) -> "SparseBatch":
+        csr = np.zeros(n_rows + 1, np.int64), np.empty(n_values, np.uint32), np.empty(n_values)
+        return cls(*csr, np.empty(n_rows, np.float32))
+
+    def rows(self) -> Rows:
+        return make_rows(self.starts, self.columns, self.values)._replace(squares=self.squares)
+
+    def fits(self, model: Model, number: int, row: SparseRow) -> bool:
+        return self.starts[number] + model.totals[COMMON] + 2 * len(row.values) <= len(self.values)
+
+    def write(self, model: Model, number: int, row: SparseRow, _: bool) -> Measures:
+        """Write the scaled row, common columns first, and `measure` it."""
+        columns, values = self.columns[self.starts[number] :], self.values[self.starts[number] :]
+        count = write_origin(model, columns, values)
+        for place in range(len(row.values)):
+            column, value = row.columns[place], row.values[place]
+            scale = model.scales[column if model.totals[OBSERVED] else np.uint32(0)]
+            if scale[SLOT]:
+                values[np.int64(scale[SLOT]) - 1] = (value - scale[CENTRE]) * scale[FACTOR]
+            else:
+                columns[count], values[count] = column, value * factor(scale)
+                count += np.uint64(value != 0)
+        self.starts[number + 1] = self.starts[number] + np.int64(count)
+        return measure(values[:count])
+
+
+@methods
+class DenseBatch(NamedTuple):
+    """Room for scaled rows that hold every feature."""
+
+    values: np.ndarray
+    centres: np.ndarray
+    factors: np.ndarray
+    squares: np.ndarray
+
+    @classmethod
+    def empty(cls, n_rows: int, width: int) -> "DenseBatch":
+        return cls(np.empty((n_rows, width)), *np.empty((2, width)), np.empty(n_rows, np.float32))
+
+    def rows(self) -> DenseRows:
+        return DenseRows(frozen(self.values), self.squares)
+
+    def fits(self, model: Model, number: int, row: SparseRow) -> bool:
+        return True
+
+    def write(self, model: Model, number: int, row: SparseRow, rescaled: bool) -> Measures:
+        values = self.values[number]
+        for column in range(len(values) if rescaled or not number else 0):
+            scale = model.scales[column]
+            self.centres[column], self.factors[column] = scale[CENTRE], factor(scale)
+        for column in range(len(values)):
+            values[column] = (row.values[column] - self.centres[column]) * self.factors[column]
+        return measure(values)
 
 
 @kernel
-def prepare(model: Model, rows: Rows, targets: Targets, batch: Batch, learns: bool) -> int:
-    """Fill `batch` with the first of `rows`, and return how many fitted."""
-    totals, size = model.totals, 0
-    for row in range(min(len(rows.first), len(batch.squares))):
-        columns, values = rows.row(row)
-        if size + totals[COMMON] + 2 * len(values) > len(batch.values):
-            return row
-        out_columns, out_values = batch.columns[size:], batch.values[size:]
-        due = totals[OBSERVED] < _EAGER or np.int64(totals[ROWS]) % _STRIDE == 0
-        observed = learns and due and not _in_scale(values)
+def prepare(model: Model, rows: Rows, batch: SparseBatch | DenseBatch, learns: bool) -> int:
+    """Fill `batch` with the first of `rows`, scaled, and return how many fitted."""
+    totals, count = model.totals, min(len(rows.first), len(batch.squares))
+    for number in range(count):
+        row = rows.row(number)
+        if not batch.fits(model, number, row):
+            return number
+        totals[SCALED] += learns and totals[OBSERVED] > 0
+        due = totals[OBSERVED] < _EAGER or np.int64(totals[SCALED]) % _STRIDE == 0
+        observed = learns and due and not measure(row.values)[2]
         while True:
             if observed:
-                _observe(model, columns, values)
-            count = _scale(model, columns, values, out_columns, out_values)
-            squares, peak, _ = _measure(out_values[:count])
+                _observe(model, row.columns, row.values)
+            batch.squares[number], peak, _ = batch.write(model, number, row, observed)
             if observed or not learns or peak < _WILD:
                 break
             observed = True
-        size += count
-        batch.starts[row + 1], batch.squares[row] = size, squares
-        if learns:
-            batch.weights[row] = _weigh(model, targets, row)
-    return min(len(rows.first), len(batch.squares))
-
-
-@subroutine
-def _measure(values: np.ndarray) -> tuple[float, float, float]:
-    """The sum of squares, the largest size, and the sum of sizes."""
-    squares = peaks = sizes = v.splat(0.0, 8)
-    for place in range(0, len(values), 8):
-        part = v.load_first(values, place, len(values) - place, 8)
-        part = v.absolute(v.convert(part, np.float64))
-        squares, peaks, sizes = squares + part * part, v.maximum(peaks, part), sizes + part
-    return v.total(squares), v.largest(peaks), v.total(sizes)
+    return count
 
 
 @inline
-def _in_scale(values: np.ndarray) -> bool:
-    squares, peak, sizes = _measure(values)
-    return abs(squares - 1) < 1e-3 or (peak <= 1 and squares == sizes)
+def measure(values: np.ndarray) -> Measures:
+    """A row's squared length, its largest size, and whether it is in scale."""
+    squares = peaks = sizes = v.splat(0.0, RUN)
+    for place in range(0, len(values), RUN):
+        part = v.load_first(values, place, len(values) - place, RUN)
+        part = v.absolute(v.convert(part, np.float64))
+        squares, peaks, sizes = squares + part * part, v.maximum(peaks, part), sizes + part
+    square, peak = v.total(squares), v.largest(peaks)
+    return square, peak, abs(square - 1) < 1e-3 or (peak <= 1 and square == v.total(sizes))
 
 
-@subroutine
-def _scale(
-    model: Model,
-    columns: np.ndarray,
-    values: np.ndarray,
-    out_columns: np.ndarray,
-    out_values: np.ndarray,
-) -> int:
-    """Write the scaled row, common columns first, and return its length."""
-    if not model.totals[OBSERVED]:
-        for place in range(len(values)):
-            out_columns[place], out_values[place] = columns[place], values[place]
-        return len(values)
-    scales, count = model.scales, np.uint64(model.totals[COMMON])
+@inline
+def write_origin(model: Model, columns: np.ndarray, values: np.ndarray) -> np.uint64:
+    """Write a row of zeros, scaled, and return its length."""
+    count = np.uint64(model.totals[COMMON])
     for slot in range(count):
-        column = out_columns[slot] = model.common[slot]
-        out_values[slot] = -scales[column, CENTRE] * scales[column, FACTOR]
-    for place in range(len(values)):
-        column, value = columns[place], values[place]
-        scale = scales[column]
-        if scale[SLOT]:
-            out_values[np.uint64(np.int64(scale[SLOT]) - 1)] = (value - scale[CENTRE]) * scale[
-                FACTOR
-            ]
-        else:
-            out_columns[count], out_values[count] = column, value * factor(scale)
-            count += np.uint64(value != 0)
-    return np.int64(count)
+        column = columns[slot] = model.common[slot]
+        values[slot] = -model.scales[column, CENTRE] * model.scales[column, FACTOR]
+    return count
 
 
 @inline
@@ -165,19 +194,3 @@ def rescale(model: Model, columns: np.ndarray) -> None:
 def _bring_into_range(scale: np.ndarray) -> None:
     size = max(np.sqrt(scale[SQUARES] / scale[COUNT] + scale[MEAN] ** 2), 1e-100)
     scale[FACTOR], scale[CENTRE], scale[SLOT] = min(max(size, _FAINT), 1.0) / size, 0, 0
-
-
-@inline
-def _weigh(model: Model, targets: Targets, row: int) -> float:
-    """A row's sample weight over the mean so far, times the mean weight of its classes."""
-    totals, weight, own = model.totals, targets.weights[row], 0.0
-    totals[ROWS] += 1
-    totals[WEIGHT] += weight
-    lanes = targets.lanes[targets.first[row] : targets.last[row]]
-    for lane in lanes:
-        tally = model.tallies[lane // LANES, :, lane % LANES]
-        totals[CLASSES] += tally[CLASS_TOTAL] == 0
-        tally[CLASS_TOTAL] += weight / len(lanes)
-        fair = totals[WEIGHT] / totals[CLASSES] / tally[CLASS_TOTAL]
-        own += fair if tally[CLASS_WEIGHT] == BALANCED else tally[CLASS_WEIGHT]
-    return weight / totals[WEIGHT] * totals[ROWS] * (own / len(lanes) if len(lanes) else 1.0)

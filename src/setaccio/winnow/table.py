@@ -15,12 +15,14 @@ from setaccio.winnow.arrays import (
     FACTOR,
     LANES,
     OBSERVED,
+    SHARPNESS,
     SLOT,
     TOTALS,
     Model,
 )
+from setaccio.winnow.calibration import MOST_SHARPNESS
 
-MOST_CLASSES = 100_000
+MOST_CLASSES = 2**15
 MOST_WEIGHTS = 2**32
 
 
@@ -36,13 +38,17 @@ class Table:
     def __init__(self, initial_weight: float) -> None:
         """A weight of 0 makes a table for Balanced Winnow; any other, one with exponents."""
         self.initial_weight = initial_weight
-        self.width = self.n_features = 0
+        self.width = 0
         self.names: dict[Hashable, int] = {}
         self.shortcut: Any = None  # kernels bound to these very arrays
         self._weights = np.empty((0, 0, LANES), np.float64 if initial_weight else np.float32)
         self._exponents = self.exponents = np.empty((0, 0, LANES), np.int32)
         empty = np.zeros((0, 6, LANES)), np.zeros((0, 6)), np.zeros(0, np.uint32)
         self.model = Model(self._weights, *empty, np.zeros(TOTALS), np.zeros(0, np.uint32))
+
+    @property
+    def n_features(self) -> int:
+        return len(self.names) or self.width
 
     @staticmethod
     def _check_size(n_features: int, n_classes: int) -> None:
@@ -53,10 +59,9 @@ class Table:
             )
 
     def grow(self, n_features: int, lanes: np.ndarray | None = None) -> None:
-        """Hold at least `n_features`, and the classes in `lanes`, which keep their old lanes."""
+        """Make room for `n_features`, and the classes in `lanes`, which keep their old lanes."""
         old = self.model
         if lanes is None and n_features < len(old.scales):
-            self.n_features = max(self.n_features, n_features)
             return
         lanes = old.lanes if lanes is None else lanes.astype(np.uint32)
         self._check_size(n_features, len(lanes))
@@ -84,7 +89,6 @@ class Table:
                 array[used:] = array[used - 1, :, -1:]
         self.model = Model(self._weights[:blocks], tallies, scales, common, old.totals, lanes)
         self.exponents, self.shortcut = self._exponents[:blocks], None
-        self.n_features = max(kept, n_features)
 
     def add_classes(self, n_features: int, moved: np.ndarray, count: int) -> None:
         """Grow to `count` sorted classes, among which the old ones have the places `moved`."""
@@ -139,9 +143,10 @@ class Table:
         return self.by_class(self.model.weights[:, held], classes) * self.factors(held)
 
     def intercepts(self) -> np.ndarray:
-        """Each class's weighted sum for a row of zeros."""
+        """The weighted sum of a row of zeros, [block, lane]."""
         common, values = self.origin()
-        return self.tally(BIAS) + self.by_class(self.model.weights[:, common]) @ values
+        terms = self.model.weights[:, common] * values[:, np.newaxis]
+        return self.model.tallies[:, BIAS] + terms.sum(axis=1)
 
     def importances(self) -> np.ndarray:
         """How far each feature has moved from its first weight, for the class where it has most."""
@@ -163,7 +168,7 @@ class Table:
         if self.names:
             names = list(self.names)
             self.names = {names[old]: new for new, old in enumerate(order.tolist())}
-        self.n_features, self.shortcut = len(order), None
+        self.shortcut = None
         self.list_common()
 
     def list_common(self) -> None:
@@ -213,6 +218,10 @@ class Table:
         Table.__init__(self, initial)
         self.grow(count, np.arange(classes - 1))
         self.width, self.names = state["width"], {name: i for i, name in enumerate(state["names"])}
+        require(isinstance(self.width, int) and 0 <= self.width <= count, "a width")
+        require(
+            self.n_features == count and len(self.names) == len(state["names"]), "distinct names"
+        )
         model, columns = self.model, slice(count) if learned.all() else np.flatnonzero(learned)
         for block in range(len(model.weights)):
             sources = np.minimum(block * LANES + np.arange(LANES), classes - 1)
@@ -223,9 +232,7 @@ class Table:
         self.list_common()
 
     def check_state(self) -> None:
-        require(isinstance(self.width, int) and 0 <= self.width <= self.n_features, "a width")
-        numbered = list(self.names.values()) == list(range(self.n_features))
-        require(numbered or (not self.names and self.width == self.n_features), "distinct names")
+        require(abs(self.model.totals[SHARPNESS]) <= MOST_SHARPNESS, "a calibration in range")
         require((self.model.scales[: self.n_features, [COUNT, FACTOR]] >= 0).all(), "scales")
 
 

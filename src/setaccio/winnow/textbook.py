@@ -12,10 +12,10 @@ from sklearn.utils.metaestimators import available_if
 from setaccio.learner import printable
 from setaccio.storable import require, storable
 from setaccio.winnow import named
-from setaccio.winnow.arrays import Rows
 from setaccio.winnow.base import Winnow
 from setaccio.winnow.matrices import binary_rows
 from setaccio.winnow.online import Examples
+from setaccio.winnow.rows import Rows
 from setaccio.winnow.rules import POWERS, Textbook
 from setaccio.winnow.shortcut import Shortcut
 from setaccio.winnow.table import Table
@@ -208,6 +208,7 @@ class _TextbookWinnow(Winnow):
             for name, floor in (("alpha_", 1), ("threshold_", 0)):
                 require(isinstance(getattr(self, name), float), f"{name} as a float")
                 _check_above(name, getattr(self, name), floor)
+            require(isinstance(self.negations_, bool), "negations_ as a bool")
             width = self.n_features_in_ * (1 + bool(self.negations_))
             require(width == (self.table_.width or self.table_.n_features), "a weight a feature")
 

@@ -9,8 +9,8 @@ import numpy as np
 from setaccio.learner import Explanation, printable
 from setaccio.winnow import named
 from setaccio.winnow.answers import Predictor
-from setaccio.winnow.arrays import Rows, take
 from setaccio.winnow.online import Lesson
+from setaccio.winnow.rows import Rows
 
 _BLACKBOARD = 32  # with more features than this, a step lists only its row's own
 
@@ -63,7 +63,7 @@ def trace_rows(
     for number, row in ((n, row) for n, order in passes for row in numbers[order].tolist()):
         part = slice(row, row + 1)
         if isinstance(examples, Rows):
-            rows = take(examples, part)
+            rows = examples.take(part)
         else:
             named.admit(table, examples[row], model.max_features)
             rows, names = model._rows(examples[part]), list(table.names)
