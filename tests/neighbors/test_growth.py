@@ -141,6 +141,7 @@ def test_the_regressor_streams_too():
         lambda m: m.learn_one({"u": 1, "v": None}, "a"),
         lambda m: m.learn_one({"u": 1, "v": np.nan}, "a"),
         lambda m: m.learn_one({"u": 1, "v": 1}, None),
+        lambda m: m.learn_one({"u": 1, "v": 1}, ["a", "b"]),
         lambda m: m.correct([{"u": 5, "v": 5}] * 2, ["A", "b"]),
     ],
 )
@@ -152,6 +153,14 @@ def test_bad_input_leaves_the_model_as_it_was(update):
         update(model)
     assert pickle.dumps(model) == saved
     assert model.explain(X) == expected
+
+
+def test_a_bad_window_set_after_fit_drops_no_row():
+    model = KNeighborsClassifier().fit([{0: 1.0}, {0: 2.0}], ["a", "b"])
+    model.learn_one({0: 3.0}, "a")
+    with pytest.raises(ValueError, match="window"):
+        model.set_params(window=0).learn_one({0: 4.0}, "a")
+    assert model.n_samples_fit_ == 3
 
 
 def test_a_gap_is_refused_with_the_way_out():

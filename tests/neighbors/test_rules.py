@@ -62,6 +62,12 @@ def test_the_lectures_similarities():
     assert_allclose(1 - pairwise_distances(a, b, metric="jaccard"), 2 / 6)
 
 
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_distances_among_rows_are_those_between_two_copies(form):
+    rows = form(np.random.default_rng(0).normal(size=(501, 3)))
+    assert_array_equal(pairwise_distances(rows), pairwise_distances(rows, rows))
+
+
 def test_float32_rows_far_from_the_origin_keep_their_distances():
     rows, queries = np.zeros((2, 8), np.float32), np.zeros((16_000, 8), np.float32)
     rows[:, 0], queries[:, 0] = (20_000, 20_003), 20_002

@@ -87,7 +87,8 @@ def _shape(model: Any) -> tuple[Any, ...]:
 
 
 def _joint_table(tables: Sequence[TableEncoder]) -> TableEncoder:
-    joint, state = TableEncoder(), tables[0].__getstate__() | {"kinds": [], "categories": []}
+    joint = TableEncoder()
+    state: dict[str, Any] = tables[0].__getstate__() | {"kinds": [], "categories": []}
     for column, name in enumerate(state["names"]):
         kinds = {table.kinds[column] for table in tables} - {"empty"}
         if len(kinds := kinds - {"boolean"} if "number" in kinds else kinds) > 1:

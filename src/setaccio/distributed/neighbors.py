@@ -36,7 +36,7 @@ class _Sharded(NeighborsBase):
     _cluster: Cluster
     _reports: list[Report]
 
-    forget = widen = holds = correct = learn_one = property(_unavailable)  # type: ignore[assignment]
+    forget = widen = holds = correct = learn_one = property(_unavailable)
 
     @property
     def n_samples_fit_(self) -> int:
@@ -83,7 +83,7 @@ class _Sharded(NeighborsBase):
         if common.classes:
             head._set_classes(common.classes)
         self._unlearn()
-        vars(self).update({name: value for name, value in vars(head).items() if name[-1] == "_"})
+        self.__dict__.update({name: value for name, value in vars(head).items() if name[-1] == "_"})
         self._cluster = Cluster(shards, [report.n_present for report in reports], common)
         self._reports, self.n_samples_seen_ = reports, seen
         return self
@@ -188,7 +188,8 @@ class KNeighborsClassifier(_Sharded, local.KNeighborsClassifier):
         return shares if self.outputs_2d_ else shares[0]
 
     def _answers(self, X: Any, shares: bool) -> list[Any]:
-        (queries, cluster), k = self._prepare_vote(X), self._check_k()
+        queries: Any
+        (queries, _), cluster, k = self._prepare_vote(X), self._cluster, self._check_k()
         rules = constant((self._head, k, self.weights, self._class_factors(), shares))
         tasks = [delayed(_decide)(poll, rules) for poll in cluster.polls(queries, k, X is None)]
         return partitions.collect(tasks, remote=partitions.is_partitioned(X))

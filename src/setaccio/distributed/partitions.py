@@ -52,7 +52,7 @@ def constant(value: Any) -> Delayed:
 
 def load(X: Any) -> Partitions:
     """The partitions of `X` that have rows. If only computing them tells, they stay computed."""
-    sizes = [np.nan]
+    sizes: list[Any] = [np.nan]
     if not is_partitioned(X):
         blocks, sizes = [constant(X)], [_count(X)]
     elif isinstance(X, da.Array):

@@ -69,7 +69,7 @@ class BalancedWinnow(local.BalancedWinnow):
     def to_local(self) -> local.BalancedWinnow:
         """A copy that needs no Dask, and that `setaccio.save` takes."""
         model = local.BalancedWinnow()
-        vars(model).update(copy.deepcopy(vars(self)))
+        model.__dict__ = copy.deepcopy(self.__dict__)
         return model
 
     def _mix_passes(

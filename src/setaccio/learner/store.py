@@ -42,6 +42,12 @@ class Store:
     `lineage` is replaced by every change other than appending rows.
     """
 
+    _rows: Any
+    _targets: Growing
+    _weights: Growing | None
+    _ids: Growing | None
+    next_id: int
+
     def __init__(self, like: Rows, targets_like: np.ndarray) -> None:
         """An empty store for rows and targets such as these."""
         self.__setstate__({"_rows": like[:0].copy(), "_targets": targets_like[:0].copy()})
@@ -69,7 +75,7 @@ class Store:
     def ids_of(self, rows: np.ndarray) -> np.ndarray:
         return rows + (self.next_id - len(self)) if self._ids is None else self._ids.view()[rows]
 
-    def holds(self, rows: Rows) -> np.ndarray:
+    def holds(self, rows: Any) -> np.ndarray:
         """Whether each of `rows` is identical to a stored row. A gap equals a gap."""
         held = self.rows
         if sparse.issparse(held) != sparse.issparse(rows):
@@ -115,7 +121,7 @@ class Store:
             self.next_id = max(self.next_id, _highest_whole(ids) + 1)
         if self._weights is not None:
             self._weights.extend(weights[kept])
-        if isinstance(self._rows, Growing) and sparse.issparse(rows):
+        if isinstance(self._rows, Growing) and not isinstance(rows, np.ndarray):
             rows = rows.toarray()
         before = self._rows.dtype
         self._rows.extend(rows, threads)
@@ -168,11 +174,7 @@ class Store:
         return views | {"next_id": self.next_id}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._rows: Any
-        self._targets: Growing
-        self._weights: Growing | None
-        self._ids: Growing | None
-        self.next_id: int = state.get("next_id", 0)
+        self.next_id = state.get("next_id", 0)
         self.replace(**{name: state.get(f"_{name}") for name in _PARTS})
 
     def check_state(self) -> None:

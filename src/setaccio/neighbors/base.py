@@ -103,12 +103,6 @@ class NeighborsBase(Memory):
         wider._widen(queries.shape[1])
         return queries, wider._finder()
 
-    def _read_queries(self, X: Any) -> Rows:
-        """Checked queries. Dicts with new keys give more columns than the model has."""
-        if self._table is not None:
-            return self._table.encode(X.toarray() if sparse.issparse(X) else X)
-        return self._read_numbers(X, first=False)[0]
-
     def _finder(self) -> Finder:
         """The finder for the rows as they are now. Two threads may each make it, at no harm."""
         store, last = self._store, self._cache.search
@@ -128,7 +122,7 @@ class NeighborsBase(Memory):
         self._cache.search = _Search(finder, made_for)
         return finder
 
-    def _absent_classes(self) -> tuple[tuple[int, int], ...]:
+    def _absent_classes(self) -> tuple[Any, ...]:
         """The output and code of each class that weighs 0."""
         return ()
 

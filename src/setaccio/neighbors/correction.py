@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from setaccio.neighbors.memory import Batch, Cache
+from setaccio.neighbors.cache import Cache
+from setaccio.neighbors.memory import Batch
 from setaccio.neighbors.votes import Voters
 
 if TYPE_CHECKING:

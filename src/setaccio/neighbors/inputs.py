@@ -1,4 +1,4 @@
-"""Input that only nearest neighbours take: dicts of numbers, and precomputed distances."""
+"""Arrays, frames, dicts and precomputed distances, as checked rows."""
 
 from collections.abc import Mapping, Sequence
 from itertools import chain
@@ -7,10 +7,61 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from setaccio.learner import Rows, check_rows
+from setaccio.features import TableEncoder
+from setaccio.learner import Learner, Rows, check_rows
 from setaccio.learner.rows import place_of
+from setaccio.neighbors.cache import Cache
 
 _ALWAYS_DENSE = 64  # columns
+
+
+class RowReader(Learner):
+    """An estimator that turns each kind of input into rows.
+
+    Words, dates and gaps pass through `_table`, which is None for a model of plain numbers.
+    """
+
+    _table: TableEncoder | None
+    _cache: Cache
+    effective_metric_: Any
+    n_features_in_: int
+
+    def _read_queries(self, X: Any) -> Rows:
+        """Checked queries. Dicts with new keys give more columns than the model has."""
+        if self._table is not None:
+            return self._table.encode(X.toarray() if sparse.issparse(X) else X)
+        return self._read_numbers(X, first=False)[0]
+
+    def _read_numbers(self, X: Any, first: bool) -> tuple[Rows, list[str]]:
+        """Checked rows, and the names of the columns that dicts add to the model's."""
+        if is_dicts(X):
+            return read_dicts(X, {}) if first else self._read_more_dicts(X)
+        if self.effective_metric_ == "precomputed":
+            matrix = check_distances(X)
+            self._check_rows(X if hasattr(X, "columns") else matrix, reset=first, ordered=False)
+            return matrix, []
+        try:
+            gaps = self.effective_metric_ == "nan_euclidean"
+            return self._check_rows(X, reset=first, allow_nan=gaps), []
+        except ValueError as error:
+            if "NaN" in str(error) or "string" in str(error):
+                raise ValueError(f"{error} For words and gaps, use metric='heom'.") from None
+            raise
+
+    def _read_more_dicts(self, X: Any) -> tuple[Rows, list[str]]:
+        columns, places = range(self.n_features_in_), self._cache.places
+        if hasattr(self, "feature_names_in_"):
+            new = slice(len(places), None)
+            places.update(dict(zip(self.feature_names_in_[new], columns[new], strict=True)))
+            return read_dicts(X, places)
+        prefix = "x" if any(isinstance(key, str) for key in X[0]) else ""
+        rows, names = read_dicts(X, {f"{prefix}{column}": column for column in columns})
+        if names:
+            raise ValueError(
+                f"The model was trained without column names, so it has no column {names[0]!r}: "
+                f"call them x0 to x{columns[-1]}, or train on named columns."
+            )
+        return rows, []
 
 
 def is_dicts(X: Any) -> bool:
@@ -76,7 +127,7 @@ def check_distances(X: Any) -> Rows:
             "Negative values in data passed to precomputed distance matrix, first at "
             f"{place_of(matrix, int((values < 0).argmax()))}. Pass distances, not similarities."
         )
-    if sparse.issparse(matrix) and not matrix.has_canonical_format:
+    if not isinstance(matrix, np.ndarray) and not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()
     return matrix

@@ -42,7 +42,7 @@ class LabelledNeighbors(Classifier, VotingNeighbors):
         several = table.ndim == 2 and table.shape[1] > 1
         self._match_outputs(table, several, first)
         columns = list(table.T) if several else [y]
-        before = [None] * len(columns) if first else self._all_classes()
+        before: list[Any] = [None] * len(columns) if first else self._all_classes()
         announced = [None] * len(columns) if classes is None else classes if several else [classes]
         after, codes = [], []
         for column, known, more in zip(columns, before, announced, strict=True):
@@ -89,7 +89,7 @@ class LabelledNeighbors(Classifier, VotingNeighbors):
             for i, rule in enumerate(rules)
         ]
 
-    def _absent_classes(self) -> tuple[tuple[int, int], ...]:
+    def _absent_classes(self) -> tuple[Any, ...]:
         if not isinstance(self.class_weight, dict | list):
             return ()
         factors = enumerate(self._class_factors())

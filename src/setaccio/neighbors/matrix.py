@@ -60,7 +60,7 @@ class MatrixIndex(Searcher):
 def _entries(matrix: Any, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     if isinstance(matrix, np.ndarray):
         starts, rows = np.arange(len(matrix) + 1) * matrix.shape[1], np.empty(0, np.int64)
-        return starts, rows, np.require(matrix, np.float64, "CW").reshape(-1)
+        return starts, rows, np.require(matrix, np.float64, ["C", "W"]).reshape(-1)
     if (fewest := np.diff(matrix.indptr).min()) < k:
         raise ValueError(
             f"{k} neighbors per samples are required, but some samples have only {fewest} in the "

@@ -13,10 +13,11 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from setaccio.compute.threads import thread_count
 from setaccio.features import TableEncoder, is_mixed
-from setaccio.learner import Learner, Rows, all_or_nothing, check_rows, check_sample_weight
+from setaccio.learner import Rows, all_or_nothing, check_rows, check_sample_weight
 from setaccio.learner.store import Store, check_ids
 from setaccio.neighbors import metrics
-from setaccio.neighbors.inputs import check_distances, is_dicts, read_dicts
+from setaccio.neighbors.cache import Cache
+from setaccio.neighbors.inputs import RowReader, check_distances
 from setaccio.neighbors.scaling import SCALES
 from setaccio.storable import require
 
@@ -30,18 +31,8 @@ class Batch(NamedTuple):
     ids: np.ndarray | None
 
 
-class Cache:
-    """What queries derive from a model. It is never saved, and changes no answer."""
-
-    search: Any = None
-    stream: Any = None
-
-
-class Memory(Learner):
-    """An estimator that keeps its rows.
-
-    Rows with words, dates or gaps pass through `_table`; it is None for a model of plain numbers.
-    """
+class Memory(RowReader):
+    """An estimator that keeps its rows."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "n_neighbors": [Interval(Integral, 1, 2**62, closed="left"), None],
@@ -57,8 +48,6 @@ class Memory(Learner):
     }
 
     _store: Store
-    _table: TableEncoder | None
-    _cache: Cache
     feature_weights_: np.ndarray | None
 
     @property
@@ -187,6 +176,8 @@ class Memory(Learner):
         return Batch(rows, targets, weights, ids)
 
     def _add(self, batch: Batch) -> None:
+        if self.window is not None and not (type(self.window) is int and self.window > 0):
+            self._validate_params()  # it may have been set since fit
         threads = thread_count(self.n_jobs) if batch.rows.size > 1 << 22 else 1
         self._store.add(*batch, self.window, threads)
         if self.window and self._table is not None:
@@ -198,39 +189,8 @@ class Memory(Learner):
         """`y` as the store holds it: rows x outputs."""
         return np.empty((n_rows, 0), np.uint8)
 
-    def _read_numbers(self, X: Any, first: bool) -> tuple[Rows, list[str]]:
-        """Checked rows, and the names of the columns that dicts add to the model's."""
-        if is_dicts(X):
-            return read_dicts(X, {}) if first else self._read_more_dicts(X)
-        if self.effective_metric_ == "precomputed":
-            matrix = check_distances(X)
-            self._check_rows(X if hasattr(X, "columns") else matrix, reset=first, ordered=False)
-            return matrix, []
-        try:
-            gaps = self.effective_metric_ == "nan_euclidean"
-            return self._check_rows(X, reset=first, allow_nan=gaps), []
-        except ValueError as error:
-            if "NaN" in str(error) or "string" in str(error):
-                raise ValueError(f"{error} For words and gaps, use metric='heom'.") from None
-            raise
-
-    def _read_more_dicts(self, X: Any) -> tuple[Rows, list[str]]:
-        columns = range(self.n_features_in_)
-        if hasattr(self, "feature_names_in_"):
-            return read_dicts(X, dict(zip(self.feature_names_in_.tolist(), columns, strict=True)))
-        prefix = "x" if any(isinstance(key, str) for key in X[0]) else ""
-        rows, names = read_dicts(X, {f"{prefix}{column}": column for column in columns})
-        if names:
-            raise ValueError(
-                f"The model was trained without column names, so it has no column {names[0]!r}: "
-                f"call them x0 to x{columns[-1]}, or train on named columns."
-            )
-        return rows, []
-
     def _widen(self, width: int, fill: float = 0, to_sparse: bool = False) -> None:
-        if self.effective_metric_params_.keys() - {"p", "w"} or (
-            self.effective_metric_params_.get("w") is not None
-        ):
+        if any(np.ndim(value) for value in self.effective_metric_params_.values()):
             raise ValueError("A model with metric_params for its columns cannot take new ones.")
         if to_sparse and not sparse.issparse(self._store.rows):
             self._store.replace(rows=sparse.csr_array(self._store.rows))

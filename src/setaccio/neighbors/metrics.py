@@ -13,7 +13,7 @@ from setaccio.learner import Rows
 from setaccio.neighbors.embedded import SQUARED, Disguise, EmbeddedIndex, haversine, mahalanobis
 from setaccio.neighbors.matrix import MatrixIndex
 from setaccio.neighbors.scaling import Scaling
-from setaccio.search import Index, Metric, Searcher, pairwise
+from setaccio.search import Index, Metric, Searcher
 
 NORMS = {
     **dict.fromkeys(("manhattan", "cityblock", "l1"), 1.0),
@@ -114,13 +114,6 @@ def precomputed_index(n_rows: int, present: np.ndarray | None) -> Searcher:
     if present is None:
         return MatrixIndex(lambda distances: distances, n_rows)
     return MatrixIndex(lambda distances: distances[:, present], len(present))
-
-
-def all_distances(index: Any, queries: Rows, n_jobs: int | None) -> np.ndarray:
-    """The distance from every query to every row of a searcher."""
-    if isinstance(index, Index):
-        return pairwise(queries, index.rows, index.metric, n_jobs)
-    return index.pairwise(queries, n_jobs)
 
 
 def _dense_and_scaled(rows: Any, scaling: Scaling) -> np.ndarray:

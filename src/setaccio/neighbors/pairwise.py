@@ -4,9 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from setaccio.compute.threads import run, spans, thread_count
+from setaccio.learner import Rows
 from setaccio.neighbors import metrics
 from setaccio.neighbors.inputs import check_distances
 from setaccio.neighbors.unsupervised import NearestNeighbors
+from setaccio.search import Index, Metric, pairwise
+
+_BAND = 48  # rows
 
 
 def pairwise_distances(
@@ -41,4 +46,21 @@ def pairwise_distances(
         metric_params["p"] = p
     model = NearestNeighbors(metric=metric, p=p, metric_params=metric_params, n_jobs=n_jobs)
     queries, finder = model.fit(X if Y is None else Y)._prepare(None if Y is None else X)
-    return metrics.all_distances(finder.index, queries, n_jobs)
+    index: Any = finder.index
+    if not isinstance(index, Index):
+        return index.pairwise(queries, n_jobs)
+    if Y is None and len(index) > 10 * _BAND:
+        return _among(index.rows, index.metric, n_jobs)
+    return pairwise(queries, index.rows, index.metric, n_jobs)
+
+
+def _among(rows: Rows, metric: Metric, n_jobs: int | None) -> np.ndarray:
+    """The distances among `rows`: bands up to the diagonal, and their mirror images."""
+    out = np.empty((rows.shape[0], rows.shape[0]))
+
+    def fill(band: slice) -> None:
+        out[band, : band.stop] = distances = pairwise(rows[band], rows[: band.stop], metric, 1)
+        out[: band.stop, band] = distances.T
+
+    run(fill, spans(len(out), _BAND)[::-1], thread_count(n_jobs))
+    return out

@@ -43,6 +43,8 @@ class Summary(NamedTuple):
 
 def learn_scaling(rows: Rows, scale: str, threads: int = 1) -> Scaling:
     """The scaling of `rows` by one of `SCALES`."""
+    if scale not in SCALES:
+        raise ValueError(f"The model was fitted to numbers: scale must be in {SCALES}, or None.")
     if scale == "robust":
         return robust_scaling(rows, threads)
     return scaling_of(summarise(rows, threads), scale)
@@ -80,7 +82,7 @@ def scaling_of(summary: Summary, scale: str) -> Scaling:
     return Scaling(weights, offset)
 
 
-def robust_scaling(rows: Rows, threads: int = 1) -> Scaling:
+def robust_scaling(rows: Any, threads: int = 1) -> Scaling:
     """Scaling by the median and the interquartile range."""
     n_rows, width = rows.shape
     columns = np.arange(width)

@@ -5,7 +5,7 @@ unusual (a new key or class, a bad value), and the general path then answers or 
 """
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
@@ -36,10 +36,10 @@ class Stream:
         # By type too, so that a label that only equals a class is judged by the general path.
         spellings = [*enumerate(self.classes), *enumerate(model.classes_)]
         self._codes = {(type(label), label): code for code, label in spellings}
-        self._names = model.feature_names_in_.tolist()
-        self._pick = itemgetter(*self._names)
-        self._formula = formula(metric, len(self._names))
-        self._weights = metric.scaling(len(self._names))[0]
+        self._places = {name: place for place, name in enumerate(model.feature_names_in_)}
+        self._pick, self._width = itemgetter(*self._places), len(self._places)
+        self._formula = formula(metric, self._width)
+        self._weights = metric.scaling(self._width)[0]
         self._zero = COSINE_ZERO if metric.name == "cosine" else -math.inf
 
     def learn(self, model: "KNeighborsClassifier", x: Mapping[Any, Any], y: Any) -> bool:
@@ -48,9 +48,10 @@ class Stream:
             code = self._codes[type(y), y]
         except (KeyError, TypeError):
             return False
-        if (values := self._values(x)) is None:
+        values, window = self._values(x), model.window
+        if values is None or not (window is None or (type(window) is int and window > 0)):
             return False
-        model._store.add_one(values, code, model.window)
+        model._store.add_one(values, code, window)
         model.n_samples_seen_ += 1
         return True
 
@@ -63,7 +64,8 @@ class Stream:
         small = 0 < rows.size <= _MOST_VALUES and type(k) is int and 0 < k <= _MOST_NEIGHBORS
         if not small or power is None or (values := self._values(x)) is None:
             return None
-        weights, offset, factors = self._weights, _NONE, _NONE
+        weights, offset = self._weights, _NONE
+        factors: Any = _NONE
         if model.scale is not None:
             weights, offset = _metric(model, model._scaling(rows)).scaling(len(values))
         if model.class_weight is not None:
@@ -94,14 +96,27 @@ class Stream:
             raise_winners(proba[None], np.array([winner]))
         return dict(zip(self.classes, proba.tolist(), strict=True))
 
-    def _values(self, x: Mapping[Any, Any]) -> tuple[Any, ...] | None:
-        if type(x) is not dict or len(x) != len(self._names):
+    def _values(self, x: Mapping[Any, Any]) -> Sequence[Any] | None:
+        """The row, if `x` has only known keys and finite numbers."""
+        if type(x) is not dict:
             return None
         try:
-            values = self._pick(x) if len(x) > 1 else (self._pick(x),)
+            values = self._pick(x) if len(x) == self._width > 1 else self._spread(x)
+        except KeyError:
+            values = self._spread(x)
+        try:
             return values if math.isfinite(math.fsum(values)) else None
-        except (KeyError, TypeError, ValueError, OverflowError):
+        except (TypeError, ValueError, OverflowError):
             return None
+
+    def _spread(self, x: Mapping[Any, Any]) -> list[Any]:
+        """The row of a dict that lacks keys, or whose keys are not strings. NaN for a new key."""
+        values = [0.0] * self._width
+        for key, value in x.items():
+            if (place := self._places.get(str(key))) is None:
+                return [math.nan]
+            values[place] = value
+        return values
 
 
 def stream_of(model: "KNeighborsClassifier") -> Stream | None:
