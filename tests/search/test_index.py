@@ -34,6 +34,7 @@ def test_one_query_builds_nothing_and_many_do():
 
 
 def test_a_batch_with_too_many_ties_is_split(monkeypatch):
+    monkeypatch.setattr(searcher, "_FIRST_ROOM", 5)
     monkeypatch.setattr(searcher, "_ROOM", 50)
     rows, queries = draw("mostly zero", 300, 30)
     for engine in (None, Quantised):

@@ -12,7 +12,7 @@ from setaccio.search.kept import Goal, Kept, Neighbors, collect, keep
 Positions: TypeAlias = np.ndarray
 """The numbers of the queries in one batch."""
 
-_ROOM = 1 << 22  # ties, or rows within a radius, that one batch may hold
+_FIRST_ROOM, _ROOM = 1 << 15, 1 << 21  # for one batch's ties, or its rows within a radius
 
 
 class Copies(NamedTuple):
@@ -110,17 +110,24 @@ class Searcher(ABC):
         plan = self._plan(queries, goal, n_jobs)
         copies = plan.copies.first if plan.copies.first.size else None
         most = 2 * len(self)  # extras for one query: each row once, and again after a `restart`
+        room = _FIRST_ROOM if goal.ties or not goal.k else 0
 
         def answer(positions: Positions) -> None:
+            """Search, and on running out of room search again: with more, or in halves."""
+            nonlocal room
             checkpoint()
-            room = min(most * len(positions), _ROOM) if len(positions) > 1 else most
-            kept = keep(goal, len(positions), room * (goal.ties or not goal.k), plan.copies.next)
+            tried = min(room, most * len(positions))
+            kept = keep(goal, len(positions), tried, plan.copies.next)
             plan.scan(positions, kept)
-            if (found := collect(kept)) is not None:
-                consume(positions, found, copies)
-                return
+            found = collect(kept)
             del kept
-            for half in np.array_split(positions, 2):
-                answer(half)
+            if found is not None:
+                consume(positions, found, copies)
+            elif tried < (ceiling := max(_ROOM, most)):
+                room = max(room, min(8 * tried, ceiling))
+                answer(positions)
+            else:
+                for half in np.array_split(positions, 2):
+                    answer(half)
 
         run(answer, plan.batches, plan.threads)
