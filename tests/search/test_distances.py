@@ -53,3 +53,15 @@ def test_a_distance_beyond_float64_is_refused():
 def test_zero_rows(name):
     rows = np.array([[0.0, 0], [1, 2]])
     assert pairwise(rows, rows, Metric(name)).tolist() == [[0, 1], [1, 0]]
+
+
+@pytest.mark.parametrize("metric", [Metric(), Metric("cosine")], ids=name_of)
+def test_sparse_rows_longer_than_are_lined_up_at_once(metric):
+    rows, queries = draw("gaussian", 6, 2500, queries=6)
+    for row, query, length in zip(
+        rows, queries[::-1], (0, 1023, 1024, 1025, 2048, 2500), strict=True
+    ):
+        row[length:] = query[: 2500 - length] = 0
+    weighted = Metric(metric.name, weights=np.linspace(0, 1, 2500))
+    for each in (metric, weighted):
+        check_engine(Direct, sparse.csr_array(rows), queries, each, k=2)

@@ -17,8 +17,8 @@ from setaccio.neighbors import metrics
 from setaccio.neighbors.scaling import Scaling
 from setaccio.neighbors.votes import POWERS, cast_one, elect_one
 from setaccio.search import COSINE_ZERO, TIE, Metric
+from setaccio.search.dense_pairs import DensePair
 from setaccio.search.distances import formula
-from setaccio.search.pairs import DensePair
 
 if TYPE_CHECKING:
     from setaccio.neighbors.classifier import KNeighborsClassifier

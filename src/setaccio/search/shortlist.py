@@ -23,7 +23,7 @@ from setaccio.compute.closure import Closure
 from setaccio.compute.jit import inline, methods, subroutine
 from setaccio.search.kept import Kept, offer
 from setaccio.search.metric import Rows
-from setaccio.search.pairs import Csr, csr
+from setaccio.search.sparse_pairs import Csr
 
 FARTHEST = float(np.finfo(np.float32).max)
 """The largest reach, and so the largest bound that an engine may give a row."""
@@ -234,7 +234,7 @@ def shortlist(kept: Kept, measure: Closure, rows: Rows, gauge: Gauge, widening: 
         memory: Any = _DenseMemory(rows.view(np.uint8))
         memory.octets.flags.writeable = False  # one compiled type, whoever owns the rows
     else:
-        memory = _SparseMemory(csr(rows))
+        memory = _SparseMemory(Csr.of(rows))
     bounds, rows = np.empty(4 * k + 1024, np.float32), np.empty(4 * k + 1024, np.int64)
     listing = k, bounds, bounds.view(np.int32), rows, np.empty(_LANES, np.float32)
     scratch = np.empty(_WIDEST, np.float32), np.empty(_WIDEST, np.int64), np.zeros(1, _STATE)
