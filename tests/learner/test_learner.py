@@ -122,3 +122,10 @@ def test_explanations_become_json():
     reasons = Reasons(np.str_("a"), {np.int64(1): np.array([0.5, np.nan])})
     assert json.dumps(reasons.to_dict()) == '{"prediction": "a", "votes": {"1": [0.5, null]}}'
     assert printable("é\x1b[2J\n") == "é\\x1b[2J\\n"
+
+
+@pytest.mark.parametrize("fill", [0.0, 1.0])
+def test_a_frame_of_sparse_columns(fill):
+    rows = check_rows(pd.DataFrame(np.eye(2)).astype(pd.SparseDtype(float, fill)))
+    assert sparse.issparse(rows) == (fill == 0)
+    assert (rows == np.eye(2)).all()

@@ -25,10 +25,10 @@ def test_each_class_follows_the_reference(n_classes):
     rng = np.random.default_rng(n_classes)
     X = normalize(rng.normal(size=(200, 13)) * (rng.random((200, 13)) < 0.5))
     y = rng.integers(n_classes, size=200)
-    for labels, lean in ((y, 0), (np.eye(n_classes)[y], 0.35)):
+    for labels, settings in ((y, ()), (np.eye(n_classes)[y], (0.4, 0.4))):
         model = BalancedWinnow().partial_fit(X, labels)
         for place, label in enumerate(model.classes_[-len(model.coef_) :]):
-            weights, bias = reference.balanced(X, y == label, lean)
+            weights, bias = reference.balanced(X, y == label, *settings)
             np.testing.assert_allclose(model.coef_[place], weights, atol=1e-4)
             assert model.intercept_[place] == pytest.approx(bias, abs=1e-4)
 

@@ -15,7 +15,7 @@ UNKNOWN = 2**32 - 1
 _ADDRESS = types.intp
 _size = types.ExternalFunction("PyDict_Size", types.intp(_ADDRESS))
 _next = types.ExternalFunction("PyDict_Next", types.intc(*[_ADDRESS] * 4))
-_get = types.ExternalFunction("PyDict_GetItem", _ADDRESS(_ADDRESS, _ADDRESS))
+_get = types.ExternalFunction("PyDict_GetItemWithError", _ADDRESS(_ADDRESS, _ADDRESS))
 _set = types.ExternalFunction("PyDict_SetItem", types.intc(*[_ADDRESS] * 3))
 _new_int = types.ExternalFunction("PyLong_FromSsize_t", _ADDRESS(types.intp))
 _as_int = types.ExternalFunction("PyLong_AsSsize_t", types.intp(_ADDRESS))
@@ -40,15 +40,23 @@ def read_numbers(
         _clear_error()
         return -1
     cursor, value, keys[-1] = keys[-1:].ctypes.data, keys[-2:].ctypes.data, 0
+    previous, number = 0, 0.0
     for item in range(count):
         if not _next(example, cursor, keys[item:].ctypes.data, value):
             return -1
-        values[item] = _as_float(keys[-2])
-        if values[item] == -1 and _error():
-            _clear_error()
-            return -1
+        if keys[-2] != previous:  # counts and flags are mostly one object
+            previous, number = keys[-2], _as_float(keys[-2])
+            if number == -1 and _error():
+                break
+        values[item] = number
+    for item in range(0 if _error() else count):
         place = _get(places, keys[item])
         columns[item] = _as_int(place) if place else UNKNOWN
+        if not place and _error():
+            break
+    if _error():
+        _clear_error()
+        return -1
     return count
 
 

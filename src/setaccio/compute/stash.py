@@ -5,7 +5,7 @@ more than a small kernel's work. `bind` unpacks them once, into memory that the 
 with `fetch`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any
 
@@ -16,17 +16,25 @@ from numba.extending import intrinsic
 
 from setaccio.compute.jit import kernel
 
+_COMPILED: dict[tuple[Any, Hashable], tuple[Any, Any, int]] = {}
 
-def bind(function: Any, state: Any, *examples: Any) -> Callable[..., Any]:
+
+def bind(function: Any, state: Any, variant: Hashable, *examples: Any) -> Callable[..., Any]:
     """A kernel of ``(kind, address, *rest)`` as a function of `rest`, typed as `examples` are.
 
-    In the kernel, ``fetch(kind, address)`` is `state`.
+    In the kernel, ``fetch(kind, address)`` is `state`. Finding its Numba type is slow, and is done
+    once for each `variant`: states of one variant must have the same types throughout.
     """
-    kind, context = typeof(state), cpu_target.target_context
-    memory = np.empty(context.get_abi_sizeof(context.get_value_type(kind)) // 8 + 1, np.uint64)
-    _stash.compile((kind, types.intp))(state, memory.ctypes.data)
-    entry = function.compile((types.TypeRef(kind), types.intp, *map(typeof, examples)))
-    return partial(entry, (state, memory), memory.ctypes.data)  # `kind` keeps both alive
+    if (function, variant) not in _COMPILED:
+        kind = typeof(state)
+        entry = function.compile((types.TypeRef(kind), types.intp, *map(typeof, examples)))
+        context = cpu_target.target_context
+        size = context.get_abi_sizeof(context.get_value_type(kind))
+        _COMPILED[function, variant] = entry, _stash.compile((kind, types.intp)), size
+    entry, stash, size = _COMPILED[function, variant]
+    memory = np.empty(size // 8 + 1, np.uint64)
+    stash(state, memory.ctypes.data)
+    return partial(entry, (state, memory), memory.ctypes.data)  # as `kind`, which keeps both alive
 
 
 @intrinsic

@@ -16,6 +16,8 @@ def check_rows(X: Any, *, allow_nan: bool = False, ordered: bool = True) -> Rows
     with `X` and may be read-only; `X` is never changed. CSR comes with sorted indices, no
     duplicates and no stored zeros, unless `ordered` is false.
     """
+    if type(X) is not np.ndarray and hasattr(X, "sparse"):  # pandas, with every column sparse
+        X = X.sparse.to_coo() if all(kind.fill_value == 0 for kind in X.dtypes) else X.to_numpy()
     if sparse.issparse(X):
         rows = _check_sparse(X, ordered)
         values = rows.data

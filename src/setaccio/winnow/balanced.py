@@ -1,6 +1,5 @@
 """Balanced Winnow, for real values, many classes and many labels."""
 
-from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +17,7 @@ from setaccio.winnow.table import Table
 from setaccio.winnow.weighing import BALANCED
 
 _ONE_LABEL = Balanced()
-_MANY_LABELS = Balanced(lean=0.35)  # most labels are rare, and this favours recall
+_MANY_LABELS = Balanced(lean=0.4, pace=0.4)  # most labels are rare: favour recall, and go slowly
 
 
 @storable
@@ -97,13 +96,6 @@ class BalancedWinnow(Winnow):
         """Learn each row once, in order. `classes` may name classes that are yet to come."""
         self._learn(self._take_in(X, y, sample_weight, classes))
         return self
-
-    def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
-        """Learn that the dict `x`, from feature names to values, has the label `y`; weight `w`."""
-        if 0 < w < 1e100:
-            self._learn_one(x, y, w)
-        else:
-            self.partial_fit(self._dict_examples([x]), [y], sample_weight=[w])
 
     @property
     def intercept_(self) -> np.ndarray:

@@ -8,12 +8,14 @@ from scipy.special import logit
 
 from setaccio.winnow import loop, named
 from setaccio.winnow.answers import Predictor
-from setaccio.winnow.arrays import COMMON, LANES
+from setaccio.winnow.arrays import BIAS, COMMON, LANES, SLOT
 from setaccio.winnow.calibration import gain
-from setaccio.winnow.rows import Rows
+from setaccio.winnow.rows import Rows, SparseRow
 from setaccio.winnow.scaling import SparseBatch, prepare
+from setaccio.winnow.table import Table
 
 _LEAD = 0.05  # of the margin: enough that the next ordinary update seldom undoes a correction
+_BIAS_VALUE = 0.3  # the bias counts as a feature of this value
 _MOST_STEPS = 5000  # for one row
 _PATIENCE = 50  # rounds without fewer wrong rows
 
@@ -39,7 +41,7 @@ def correct_rows(model: Predictor, X: Any, y: Any, above: Any) -> None:
             fewest, when = len(wrong), round_
         for row in wrong:
             one = slice(row, row + 1)
-            mended = _mend(model, rows.take(one), truth[one], least[one])
+            mended = _mend(model, rows.take(one), truth[one], least[one], round_ < 3)
             if not mended or round_ > when + _PATIENCE:
                 raise ValueError(
                     f"No update puts row {row} right: it contradicts other rows, or has no "
@@ -59,7 +61,7 @@ def _leads(
             raise ValueError("above needs one label for each row.")
         signs = np.where(truth, 1.0, -1.0)
         leads = scores * signs + 1e-300 * ~truth  # a score of 0 says no
-        return leads.min(axis=1), signs * (leads < _LEAD) * (leads == leads.min(axis=1)[:, None])
+        return leads.min(axis=1), signs * (leads == leads.min(axis=1)[:, None])
     if len(model.classes_) == 1:
         return np.ones(len(scores)), truth
     scores = np.hstack([-scores, scores]) if model._shown().start else scores
@@ -74,22 +76,38 @@ def _leads(
     return np.minimum(leads, sure) / 2, directions
 
 
-def _mend(model: Predictor, row: Rows, truth: np.ndarray, least: np.ndarray) -> bool:
-    """Textbook rules repeat their update. The balanced one closes half of the gap each time."""
-    rule, arrays = model._rule(), model.table_.model
-    room = 2 * len(row.row(0)[0]) + int(arrays.totals[COMMON])
-    batch, steps = SparseBatch.empty(1, room), np.zeros((len(arrays.weights), LANES))
+def _mend(model: Predictor, row: Rows, truth: np.ndarray, least: np.ndarray, focus: bool) -> bool:
+    """Update until `row` is right, and say whether it is. A textbook rule repeats its own step."""
+    table, arrays = model.table_, model.table_.model
+    batch = SparseBatch.empty(1, 2 * len(row.row(0).values) + int(arrays.totals[COMMON]))
     prepare(arrays, row, batch, False)
-    goal, reach, previous = 0.0 if model._binary else _LEAD, 8.0, None
+    steps = np.zeros((len(arrays.weights), LANES))
     for _ in range(_MOST_STEPS):
         (lead,), (direction,) = _leads(model, row, truth, least)
-        if lead > goal:
-            return True
-        if not np.isfinite(lead):
-            break
-        if previous is not None:  # the score gained for each unit of step
-            reach = max((lead - previous[0]) / previous[1], reach / 2)
-        size = 1.0 if model._binary else min(0.5, (goal - lead) / reach / 2 + 1e-3)
-        steps.ravel()[arrays.lanes], previous = size * direction, (lead, size)
-        loop.nudge(rule, arrays, batch.rows(), steps)
+        if lead > (0 if model._binary else _LEAD / 2) or not np.isfinite(lead):
+            return bool(lead > 0)
+        steps.ravel()[arrays.lanes] = direction
+        if model._binary:
+            loop.nudge(model._rule(), arrays, batch.rows(), steps)
+        else:
+            _shift(table, batch.rows().row(0), steps * (_LEAD - lead), focus)
     return False
+
+
+def _shift(table: Table, row: SparseRow, changes: np.ndarray, focus: bool) -> None:
+    """Change the row's scores by exactly `changes`, [block, lane], and other rows' by little.
+
+    A multiplying update would fall on weights that are large already, which many rows share. This
+    one adds, and with `focus` spares the bias and falls on a sparse row's largest values: under
+    tf-idf, its rarest words.
+    """
+    columns, values = row
+    peak = np.abs(values).max(initial=0)
+    shares, bias = values.copy(), 0.0 if focus and peak else _BIAS_VALUE
+    if focus and 4 * len(columns) < table.n_features:
+        rare = table.model.scales[columns, SLOT] == 0
+        shares[rare] *= (values[rare] / peak) ** 4
+    shares *= columns < table.n_features
+    changes = changes / (shares @ values + bias * bias)
+    table.model.weights[:, columns] += changes[:, np.newaxis] * shares[:, np.newaxis]
+    table.model.tallies[:, BIAS] += changes * bias * bias

@@ -30,7 +30,9 @@ def learn(
     for number in range(len(targets.first)):
         row, truth = rows.row(number), v.splat(-1.0, LANES)
         for lane in targets.lanes[targets.first[number] : targets.last[number]]:
-            truth += v.load(_SIGNS, lane % LANES * LANES, LANES) * np.float64(lane // LANES == block)
+            truth += v.load(_SIGNS, lane % LANES * LANES, LANES) * np.float64(
+                lane // LANES == block
+            )
 
         score = rule.score(model, block, row)
         v.store(scores[block], number * LANES, score)

@@ -99,6 +99,8 @@ class OnlineLearner(Classifier):
                 f"X has {width} columns, more than max_features={self.max_features}. Only named "
                 "features can be dropped: pass dicts, or cap the vectorizer."
             )
+        if self._binary and sample_weight is not None:
+            raise ValueError(f"{type(self).__name__} takes no sample weights.")
         weights = check_sample_weight(sample_weight, count, allow_all_zero=fitted)
         coding, starts = self._code(y, count, classes)
         class_weights = self._class_weights(coding.classes)
@@ -205,8 +207,6 @@ class OnlineLearner(Classifier):
         """
         if number not in range(self.max_iter):
             raise ValueError(f"number must be from 0 to max_iter - 1, not {number!r}.")
-        if self._binary and sample_weight is not None:
-            raise ValueError(f"{type(self).__name__} takes no sample_weight.")
         seed = check_random_state(self.random_state).randint(2**31) if self.shuffle else None
         lesson = self._take_in(X, y, sample_weight, classes)
         order: Any = slice(None)
@@ -231,17 +231,22 @@ class OnlineLearner(Classifier):
             table.shortcut = Shortcut(self._rule(), table.model, names, limit, self.classes_)
         return table.shortcut
 
-    def _learn_one(self, x: Mapping[Any, Any], y: Any, weight: float) -> None:
+    def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
+        """Learn that the example `x`, a dict from feature names to values, has the label `y`.
+
+        A string value is a feature of its own, and None is absent. Only BalancedWinnow takes a
+        sample weight `w`.
+        """
         try:
             table = self.table_
-            outcome = table.shortcut.learn(id(x), table.shortcut.lanes[y], weight)
+            outcome = table.shortcut.learn(id(x), table.shortcut.lanes[y], w)
         except (AttributeError, KeyError, TypeError):  # no shortcut, a new class, a row of labels
             outcome = UNREADABLE
         if outcome < 0:
             (x,) = self._dict_examples([x])
-            outcome = self._learn_flat(x, y, weight)
+            outcome = self._learn_flat(x, y, w)
         if outcome < 0:
-            self._learn(self._take_in([x], [y], [weight]))
+            self._learn(self._take_in([x], [y], None if w == 1 else [w]))
             return
         self.n_samples_seen_ += 1
         if outcome and not table.width:

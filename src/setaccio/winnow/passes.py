@@ -9,7 +9,7 @@ from setaccio.compute.threads import run, spans, thread_count
 from setaccio.winnow import loop
 from setaccio.winnow.arrays import BIAS, COMMON, LANES, OBSERVED, Model, Targets
 from setaccio.winnow.calibration import calibrate
-from setaccio.winnow.rows import RUN, DenseRows, Rows, make_rows
+from setaccio.winnow.rows import DenseRows, Rows, make_rows, padded
 from setaccio.winnow.rules import GRID, Rule
 from setaccio.winnow.scaling import DenseBatch, SparseBatch, prepare
 from setaccio.winnow.table import Table
@@ -17,7 +17,7 @@ from setaccio.winnow.weighing import weigh
 
 Scorer = Callable[[Rows, np.ndarray], None]
 
-_BATCH = 1 << 15  # scaled values at a time: they stay in a core's cache
+_BATCH = 1 << 16  # scaled values at a time: they stay in a core's cache
 _TASK = 1 << 22  # values that a thread takes at a time
 _SCORES = 1 << 20  # scores held at a time
 _WORTH_A_THREAD = 1 << 18  # values times blocks
@@ -65,7 +65,7 @@ def learn_rows(
 def _by_class(table: Table) -> np.ndarray:
     """The weights as dense rows read them, with the spare class last."""
     blocks, lanes = np.divmod(np.arange(len(table.model.lanes) + 1), LANES)
-    weights = np.zeros((len(lanes), (table.n_features // RUN + 1) * RUN), np.float32)
+    weights = np.zeros((len(lanes), padded(table.n_features)), np.float32)
     weights[:, : table.n_features] = table.model.weights[blocks, : table.n_features, lanes]
     return weights
 
@@ -133,7 +133,7 @@ def _dense_scorer(rule: Rule, table: Table, classes: slice) -> Scorer:
     coefficients = table.coefficients(classes)[:, : table.width]
     (count, width), intercepts = coefficients.shape, table.intercepts().ravel()
     blocks, intercepts = -(-count // LANES), intercepts[table.model.lanes[classes]]
-    weights, tallies = np.zeros((count, (width // RUN + 1) * RUN)), np.zeros((blocks, 6, LANES))
+    weights, tallies = np.zeros((count, padded(width))), np.zeros((blocks, 6, LANES))
     weights[:, :width], tallies[:, BIAS].flat[:count] = coefficients, intercepts
     model = table.model._replace(weights=weights, tallies=tallies)
 

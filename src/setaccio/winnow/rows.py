@@ -15,7 +15,7 @@ from setaccio.winnow.arrays import LANES
 Vector = Any
 
 RUN = 16
-"""The features of a dense row that are taken together. Its weights are padded by as many."""
+"""The features of a dense row that are taken together. See `padded`."""
 
 _LANE_NUMBERS = np.arange(LANES)
 
@@ -60,7 +60,7 @@ class DenseRow(NamedTuple):
         rest = v.load_first(self.values, whole, len(self.values) - whole, RUN)
         for lane in range(min(LANES, len(weights) - block * LANES)):
             own = weights[block * LANES + lane]
-            total = _doubled(v.load(own, whole, RUN)) * _doubled(rest)
+            total = _doubled(v.load(own, len(own) - RUN, RUN)) * _doubled(rest)
             for place in range(0, whole, RUN):
                 weight, x = v.load(own, place, RUN), v.load(self.values, place, RUN)
                 total = v.multiply_add(_doubled(weight), _doubled(x), total)
@@ -68,11 +68,12 @@ class DenseRow(NamedTuple):
         return sums
 
     def apply(self, rule: Any, weights: np.ndarray, block: int, eta: Vector, floor: float) -> None:
+        """The values must be `padded` too."""
         for lane in range(min(LANES, len(weights) - block * LANES)):
             own_eta = v.total(v.where(v.load(_LANE_NUMBERS, 0, LANES) == lane, eta, 0))
             own = weights[block * LANES + lane]
             for place in range(0, len(self.values) if own_eta else 0, RUN):
-                x = v.load_first(self.values, place, len(self.values) - place, RUN)
+                x = v.load(self.values, place, RUN)
                 change = own_eta * v.convert(x, np.float32)
                 v.store(own, place, rule.multiplied(v.load(own, place, RUN), change, floor))
 
@@ -123,6 +124,11 @@ def make_rows(
     columns = columns.view(np.uint32) if columns.itemsize == 4 else columns.astype(np.uint32)
     squares = np.zeros(len(starts) - 1, np.float32)
     return Rows(starts[:-1], starts[1:], frozen(columns), frozen(values), dense, squares, ready)
+
+
+def padded(width: int) -> int:
+    """The length of a class's weights for dense rows: whole runs, with zeros at the end."""
+    return -(-width // RUN) * RUN
 
 
 def frozen(array: np.ndarray) -> np.ndarray:

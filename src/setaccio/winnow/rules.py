@@ -87,6 +87,7 @@ class Balanced(NamedTuple):
     """Balanced Winnow with a margin. Each weight w is the difference u - v of a positive pair."""
 
     lean: float = 0.0  # the margin is 1 + lean for a row's own classes, and 1 - lean for others
+    pace: float = 1.0  # scales every step
     slope: float = 2.0  # of the log odds against the score, before calibration
 
     def score(self, model: Model, block: int, row: SparseRow | DenseRow) -> Vector:
@@ -105,7 +106,9 @@ class Balanced(NamedTuple):
         effort = v.load(model.tallies[block], EFFORT * LANES, LANES)
         v.store(model.tallies[block], EFFORT * LANES, effort + shortfall * shortfall)
         share = _FIRST_SHARE / v.sqrt(1.0 + effort * (1 / _PATIENCE))
-        return truth * shortfall * v.minimum(v.maximum(share, _LEAST_SHARE) * rate, 1.0)
+        return (
+            truth * shortfall * v.minimum(v.maximum(share, _LEAST_SHARE) * (rate * self.pace), 1.0)
+        )
 
     def update(
         self, model: Model, block: int, row: SparseRow | DenseRow, squares: float, steps: Vector

@@ -23,14 +23,14 @@ from setaccio.winnow.arrays import (
     SQUARES,
     Model,
 )
-from setaccio.winnow.rows import RUN, DenseRows, Rows, SparseRow, frozen, make_rows
+from setaccio.winnow.rows import RUN, DenseRows, Rows, SparseRow, frozen, make_rows, padded
 
 Measures = tuple[float, float, bool]
 
 _SPREAD = 0.3  # a common column's standard deviation: ten of them weigh as much as a unit row
 _FAINT = 0.05  # the least typical size of any other column
 _WILD = 8.0  # a row with a scaled value this large is always observed
-_EAGER, _STRIDE = 512, 64  # otherwise, after so many rows, one in so many is
+_EAGER, _STRIDE = 256, 128  # otherwise, after so many rows, one in so many is
 
 
 @methods
@@ -80,7 +80,8 @@ class DenseBatch(NamedTuple):
 
     @classmethod
     def empty(cls, n_rows: int, width: int) -> "DenseBatch":
-        return cls(np.empty((n_rows, width)), *np.empty((2, width)), np.empty(n_rows, np.float32))
+        width = padded(width)
+        return cls(np.empty((n_rows, width)), *np.zeros((2, width)), np.empty(n_rows, np.float32))
 
     def rows(self) -> DenseRows:
         return DenseRows(frozen(self.values), self.squares)
@@ -89,13 +90,19 @@ class DenseBatch(NamedTuple):
         return True
 
     def write(self, model: Model, number: int, row: SparseRow, rescaled: bool) -> Measures:
-        values = self.values[number]
-        for column in range(len(values) if rescaled or not number else 0):
+        values, count = self.values[number], len(row.values)
+        for column in range(count if rescaled or not number else 0):
             scale = model.scales[column]
             self.centres[column], self.factors[column] = scale[CENTRE], factor(scale)
-        for column in range(len(values)):
-            values[column] = (row.values[column] - self.centres[column]) * self.factors[column]
-        return measure(values)
+        squares = peaks = v.splat(0.0, RUN)
+        for place in range(0, count, RUN):
+            v.prefetch(row.values, place + 4 * count)
+            v.prefetch(row.values, place + 4 * count + RUN // 2)
+            part = v.convert(v.load_first(row.values, place, count - place, RUN), np.float64)
+            part = (part - v.load(self.centres, place, RUN)) * v.load(self.factors, place, RUN)
+            v.store(values, place, part)
+            squares, peaks = squares + part * part, v.maximum(peaks, v.absolute(part))
+        return v.total(squares), v.largest(peaks), False
 
 
 @kernel
@@ -124,6 +131,7 @@ def measure(values: np.ndarray) -> Measures:
     """A row's squared length, its largest size, and whether it is in scale."""
     squares = peaks = sizes = v.splat(0.0, RUN)
     for place in range(0, len(values), RUN):
+        v.prefetch(values, place + 32 * RUN)  # masked loads do not set the processor's own going
         part = v.load_first(values, place, len(values) - place, RUN)
         part = v.absolute(v.convert(part, np.float64))
         squares, peaks, sizes = squares + part * part, v.maximum(peaks, part), sizes + part

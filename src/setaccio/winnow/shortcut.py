@@ -1,5 +1,6 @@
 """``learn_one`` and ``predict_one`` in one compiled call each, straight from the dict."""
 
+from inspect import unwrap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,11 @@ UNREADABLE = -1
 """What a kernel returns, having done nothing, for an example that must take the long way."""
 
 _ROOM = 1 << 14  # the features of one dict
+
+# Called as kernels, these would spend longer on passing their arrays than on one row.
+_weigh, _prepare, _learn, _calibrate = (
+    inline(unwrap(step)) for step in (weigh, prepare, learn, calibrate)
+)
 
 
 class _State(NamedTuple):
@@ -67,8 +73,8 @@ class Shortcut:
             batch.rows(),
             np.empty((len(model.weights), 1, LANES)),
         )
-        self.learn = bind(_learn_one, state, 0, 0, 1.0)
-        self.answer = bind(_answer_one, state, 0, self.scores)
+        self.learn = bind(_learn_one, state, type(rule), 0, 0, 1.0)
+        self.answer = bind(_answer_one, state, type(rule), 0, self.scores)
 
 
 @inline
@@ -97,17 +103,17 @@ def _compact(state: _State, count: int) -> int:
 def _learn_one(kind: Any, address: int, example: int, lane: int, weight: float) -> int:
     state = fetch(kind, address)
     model, targets, count = state.model, state.targets, _read(state, example)
-    if count < 0:
+    if count < 0 or not (weight == 1 or (0 < weight <= LARGEST and not state.binary)):
         return UNREADABLE
     grown = number_keys(state.names, state.row.columns[:count], state.keys, state.limit)
     if grown < 0:
         return UNREADABLE
     state.rows.last[0], targets.lanes[0], targets.weights[0] = _compact(state, count), lane, weight
-    weigh(model, targets, targets.weights)
-    prepare(model, state.rows, state.batch, np.bool_(True))
+    _weigh(model, targets, targets.weights)
+    _prepare(model, state.rows, state.batch, np.bool_(True))
     for block in range(len(model.weights)):
-        learn(state.rule, model, state.scaled, targets, state.by_lane, 1.0, block)
-    calibrate(model, targets, state.by_lane, state.rule.slope, np.bool_(False))
+        _learn(state.rule, model, state.scaled, targets, state.by_lane, 1.0, block)
+    _calibrate(model, targets, state.by_lane, state.rule.slope, np.bool_(False))
     return grown
 
 

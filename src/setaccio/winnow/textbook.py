@@ -1,7 +1,7 @@
 """Winnow1 and Winnow2 as Littlestone defined them, and the bound on their mistakes."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any, Self
 
@@ -131,10 +131,6 @@ class _TextbookWinnow(Winnow):
         """Learn each row once, in order. `classes` may name classes that are yet to come."""
         self._learn(self._take_in(X, y, classes=classes))
         return self
-
-    def learn_one(self, x: Mapping[Any, Any], y: Any) -> None:
-        """Learn that the example `x`, a dict from feature names to values, has the label `y`."""
-        self._learn_one(x, y, 1.0)
 
     # Offered once fitted: scikit-learn's check of it against decision_function feeds negative
     # values even to estimators that declare they refuse them.
