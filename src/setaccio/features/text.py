@@ -198,7 +198,7 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
                 vocabulary.admit(terms, numbers, limit)
             counts += run(_tally, wave, threads)
         for batch in counts:
-            np.add.at(vocabulary.frequencies, batch.terms, 1)
+            _add_documents(batch.terms, vocabulary.frequencies)
         return counts
 
     def _weigh(self, batches: list[_Counts]) -> sparse.csr_matrix:
@@ -270,41 +270,56 @@ def _batches(documents: Any) -> list[Any]:
 
 
 def _tally(found: tuple[Terms, np.ndarray]) -> _Counts:
-    terms, keys = found
-    _tag_with_documents(keys, terms.ends)
-    keys.sort()
+    """Sort each document's terms, and count the runs. Keys of 32 bits sort fastest."""
+    terms, numbers = found
+    keys, shift = numbers.view(np.uint32), (int(numbers.max(initial=0)) + 1).bit_length()
+    _tag_with_documents(keys, terms.ends, shift)
+    together = 1 << (32 - shift)  # documents that the rest of the bits tell apart
+    for start, end in pairwise([0, *terms.ends[together - 1 :: together].tolist(), len(keys)]):
+        keys[start:end].sort()
     counts, numbers = np.empty((2, len(keys) + 1), np.int32)
     ends = np.empty_like(terms.ends)
-    _count_runs(keys, terms.ends, counts, numbers, ends)
+    _count_runs(keys, terms.ends, shift, counts, numbers, ends)
     return _Counts(counts[: ends[-1]].copy(), numbers[: ends[-1]].copy(), ends)
 
 
 @kernel
-def _tag_with_documents(keys: np.ndarray, ends: np.ndarray) -> None:
+def _tag_with_documents(keys: np.ndarray, ends: np.ndarray, shift: int) -> None:
     """Turn term numbers into keys that sort by document, then by term, unknown ones first."""
     start = 0
     for document in range(len(ends)):
         for place in range(np.uint64(start), np.uint64(ends[document])):
-            keys[place] += 1 + (document << 32)
+            keys[place] += np.uint32(1 + (document << shift))
         start = ends[document]
 
 
 @kernel
 def _count_runs(
-    keys: np.ndarray, key_ends: np.ndarray, counts: np.ndarray, terms: np.ndarray, ends: np.ndarray
+    keys: np.ndarray,
+    key_ends: np.ndarray,
+    shift: int,
+    counts: np.ndarray,
+    terms: np.ndarray,
+    ends: np.ndarray,
 ) -> None:
     """Write the length and term of each run of equal keys, and where each document's runs end."""
     start, size = 0, np.uint64(0)
     for document in range(len(ends)):
         term, count = -1, 0
         for place in range(np.uint64(start), np.uint64(key_ends[document])):
-            following = (keys[place] & 0xFFFFFFFF) - 1
+            following = (keys[place] & (1 << shift) - 1) - 1
             counts[size], terms[size] = count, term
             size += np.uint64((following != term) & (term >= 0))
             term, count = following, 1 + count * (following == term)
         counts[size], terms[size] = count, term
         size += np.uint64(term >= 0)
         start, ends[document] = key_ends[document], size
+
+
+@kernel
+def _add_documents(terms: np.ndarray, frequencies: np.ndarray) -> None:
+    for term in terms:
+        frequencies[np.uint32(term)] += 1
 
 
 @inline

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from setaccio.compute import vector as v
 from setaccio.compute.jit import kernel
 
 JOINER = 0xFF  # never occurs in UTF-8
@@ -87,6 +88,12 @@ def _fold(
     for document in range(len(ends)):
         previous = _SPACE
         while read < ends[document]:
+            if previous <= _LETTER and read + 32 <= ends[document]:
+                run = v.load(text, read, 32)
+                v.store(folded, written, run)
+                plain = v.trailing_zeros(v.bits(run > 127) | 1 << 31)
+                if plain:
+                    read, written, previous = read + plain, written + plain, _LETTER
             point = np.int64(text[np.uint64(read)])
             read += 1
             if point < 0x80 and previous <= _LETTER:

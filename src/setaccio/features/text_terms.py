@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from setaccio.compute import vector as v
 from setaccio.compute.jit import inline, kernel
 from setaccio.features.text_folding import JOINER, fold
 
@@ -11,9 +12,7 @@ PADDING = 8
 """Bytes that may be read past the end of a term."""
 
 _SPACE, _JOINED, _STAR = ord(" "), 1, ord("*")
-_LOWER = np.array([ord(c.lower()) if c.isalnum() else _SPACE for c in map(chr, range(128))])
-_LOWER = np.r_[_LOWER, 128:256].astype(np.uint8)
-_LOWER[JOINER] = _JOINED
+_LANES = 64
 
 
 class Terms(NamedTuple):
@@ -29,12 +28,10 @@ def join(documents: Any) -> tuple[np.ndarray, np.ndarray]:
     """A list or Polars series of strings as UTF-8 lines, and where each line ends."""
     if isinstance(documents, list):
         lines = [document.encode(errors="replace") for document in documents]
-        lengths = np.fromiter(map(len, lines), np.int64, len(lines))
-        text = b"\n".join([*lines, b""])
     else:
-        lengths = documents.str.len_bytes().to_numpy().astype(np.int64)
-        text = documents.str.join("\n").cast(bytes).item() + b"\n"
-    return np.frombuffer(text, np.uint8), np.cumsum(lengths + 1)
+        lines = documents.cast(bytes).to_list()
+    lengths = np.fromiter(map(len, lines), np.int64, len(lines))
+    return np.frombuffer(b"\n".join([*lines, b""]), np.uint8), np.cumsum(lengths + 1)
 
 
 def find_terms(
@@ -46,9 +43,14 @@ def find_terms(
     if not plain:
         raw = fold(raw, ends, strip_accents)
         raw.flags.writeable = False  # one signature for both
-    text, cuts = np.empty(len(raw) + PADDING, np.uint8), np.empty(len(raw) + 1, np.int64)
-    spans = cuts[: _cut_words(raw, text, cuts)].reshape(-1, 2)
-    found = Terms(text, spans, spans[:, 0].searchsorted(ends))
+    edges = np.empty(len(raw) // _LANES + 1, np.int64)
+    text = np.empty(_LANES * len(edges) + PADDING, np.uint8)
+    _find_edges(raw, text, edges)
+    count = int(np.bitwise_count(edges.view(np.uint64)).sum())
+    cuts = np.empty(count + _LANES, np.int64)
+    _list_edges(edges, cuts)
+    spans = cuts[:count].reshape(-1, 2)
+    found = Terms(text, spans, cuts[:count].searchsorted(ends) // 2)
     if words == (1, 1) and not characters[1] and (plain or raw.max() < JOINER):
         return found
     # A byte, or a word's edge, starts one n-gram of each length and lies in n of them.
@@ -64,16 +66,33 @@ def find_terms(
 
 
 @kernel
-def _cut_words(raw: np.ndarray, text: np.ndarray, cuts: np.ndarray) -> int:
-    """Write `raw` in lower case to `text`, and each word's start and end to `cuts`. No branches."""
-    count, inside = np.uint64(0), False
-    for place in range(len(raw)):
-        byte = _LOWER[raw[place]]
-        text[place] = byte
-        cuts[count] = place
-        count += np.uint64((byte > _SPACE) != inside)
-        inside = byte > _SPACE
-    return count
+def _find_edges(raw: np.ndarray, text: np.ndarray, edges: np.ndarray) -> None:
+    """Write `raw` in lower case to `text`, and set a bit of `edges` where a word starts or ends."""
+    carry = 0
+    for block in range(len(edges)):
+        start = block * _LANES
+        byte = v.load_first(raw, start, len(raw) - start, _LANES)
+        lower = byte | np.uint8(32)
+        other = v.where(byte == JOINER, np.uint8(_JOINED), byte)
+        other = v.where((byte > 127) | (byte - np.uint8(48) < 10), other, np.uint8(_SPACE))
+        byte = v.where(lower - np.uint8(97) < 26, lower, other)
+        v.store(text, start, byte)
+        inside = v.bits(byte > _SPACE)
+        edges[block], carry = inside ^ (inside << 1 | carry), inside >> 63 & 1
+
+
+@kernel
+def _list_edges(edges: np.ndarray, cuts: np.ndarray) -> None:
+    """Write the place of each set bit to `cuts`, which has `_LANES` to spare."""
+    count = np.uint64(0)
+    for block in range(len(edges)):
+        bits, place = edges[block], count
+        count += np.uint64(v.total(v.popcount(v.splat(bits, 1))))
+        while place < count:  # many at a time, so that the branch is rarely a surprise
+            for _ in range(16):
+                cuts[place] = block * _LANES + v.trailing_zeros(bits)
+                bits &= bits - 1
+                place += np.uint64(1)
 
 
 @kernel

@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from setaccio.compute import vector as v
 from setaccio.compute.jit import inline, kernel
 from setaccio.features.text_terms import PADDING, Terms
 from setaccio.storable import require, storable
 
 _NEWLINE = ord("\n")
+_AHEAD = 24  # terms whose slots are on their way from memory
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _SCATTER = np.uint64(secrets.randbits(64) | 1)  # no text can be made to crowd the table
 
@@ -43,8 +45,9 @@ class Vocabulary:
 
     def look_up(self, terms: Terms) -> np.ndarray:
         """Each term's number, or -1. Several threads may do this at once."""
-        numbers = np.empty(len(terms.spans), np.int64)
-        self._number(terms.text, terms.spans, numbers, 0)
+        keys = np.empty(len(terms.spans) + _AHEAD, np.uint64)
+        numbers = np.empty(len(terms.spans), np.int32)
+        _look_up(terms.text, terms.spans, keys, numbers, self._slots, _SCATTER)
         return numbers
 
     def admit(self, terms: Terms, numbers: np.ndarray, limit: int) -> None:
@@ -55,7 +58,8 @@ class Vocabulary:
         spans, found = terms.spans[unknown], np.empty(len(unknown), np.int64)
         size = max(self._size, min(self._size + len(unknown), limit))
         self._reserve(size, int(self._starts[self._size] + (spans[:, 1] - spans[:, 0] + 1).sum()))
-        self._size = self._number(terms.text, spans, found, size)
+        table = self._slots, _SCATTER, self._lines, self._starts, self._size
+        self._size = _number_terms(terms.text, spans, found, *table, size)
         numbers[unknown] = found
 
     def select(self, numbers: np.ndarray) -> "Vocabulary":
@@ -63,10 +67,6 @@ class Vocabulary:
         chosen, lines = Vocabulary(), "".join(f"{name}\n" for name in self.names(numbers))
         chosen.__setstate__({"terms": lines.encode(), "documents": self.frequencies[numbers]})
         return chosen
-
-    def _number(self, text: np.ndarray, spans: np.ndarray, numbers: np.ndarray, limit: int) -> int:
-        table = self._slots, _SCATTER, self._lines, self._starts, self._size
-        return _number_terms(text, spans, numbers, *table, limit)
 
     def _reserve(self, size: int, n_bytes: int) -> None:
         if n_bytes + PADDING > len(self._lines):
@@ -114,13 +114,52 @@ def _eight_bytes(text: np.ndarray, start: np.uint64) -> np.uint64:
 
 
 @inline
+def _mix(key: np.uint64) -> np.uint64:
+    key *= _MIXER
+    return (key ^ key >> np.uint64(32)) * _MIXER
+
+
+@inline
 def _hash(text: np.ndarray, start: int, end: int) -> np.uint64:
     key = np.uint64(0)
-    while end - start > 8:
-        key = (key ^ _eight_bytes(text, np.uint64(start))) * _MIXER
-        key = (key ^ key >> np.uint64(32)) * _MIXER
+    while end - start > 16:
+        key = _mix(key ^ _eight_bytes(text, np.uint64(start)))
         start += 8
+    is_long = end - start > 8  # too often true for a branch
+    key = _mix(key ^ _eight_bytes(text, np.uint64(start))) * np.uint64(is_long)
+    start += 8 * is_long
     return key ^ _eight_bytes(text, np.uint64(start)) << np.uint64(64 - 8 * (end - start) & 63)
+
+
+@inline
+def _home(slots: np.ndarray, key: np.uint64, scatter: np.uint64) -> np.uint64:
+    return (key ^ key >> np.uint64(32)) * scatter >> np.uint64(32) & np.uint64(len(slots) - 1)
+
+
+@inline
+def _probe(slots: np.ndarray, key: np.uint64, scatter: np.uint64) -> np.uint64:
+    """The slot that holds `key`, or the empty one that would."""
+    slot = _home(slots, key, scatter)
+    while slots[slot, 0] != key and slots[slot, 1]:
+        slot = slot + np.uint64(1) & np.uint64(len(slots) - 1)
+    return slot
+
+
+@kernel
+def _look_up(
+    text: np.ndarray,
+    spans: np.ndarray,
+    keys: np.ndarray,
+    numbers: np.ndarray,
+    slots: np.ndarray,
+    scatter: np.uint64,
+) -> None:
+    """Write each term's number, or -1. `keys` is room for their hashes, and `_AHEAD` more."""
+    for term in range(len(spans)):
+        keys[term] = _hash(text, spans[term, 0], spans[term, 1])
+    for term in range(len(spans)):
+        v.prefetch(slots, 2 * np.int64(_home(slots, keys[term + _AHEAD], scatter)))
+        numbers[term] = np.int64(slots[_probe(slots, keys[term], scatter), 1]) - 1
 
 
 @kernel
@@ -140,13 +179,10 @@ def _number_terms(
     `slots` has a power of two of rows, over `limit`, and `lines` and `starts` have room for
     every term. Returns the new `size`.
     """
-    mask = np.uint64(len(slots) - 1)
     for term in range(len(spans)):
         start, end = spans[term, 0], spans[term, 1]
         key = _hash(text, start, end)
-        slot = (key ^ key >> np.uint64(32)) * scatter >> np.uint64(32) & mask
-        while slots[slot, 0] != key and slots[slot, 1]:
-            slot = slot + np.uint64(1) & mask
+        slot = _probe(slots, key, scatter)
         if size < limit and not slots[slot, 1]:
             for place in range(start, end):
                 lines[starts[size] + place - start] = text[place]
