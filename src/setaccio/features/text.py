@@ -206,10 +206,18 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         values, columns = np.empty(starts[-1], np.float32), np.empty(starts[-1], np.int32)
         frequencies, seen = self.vocabulary_.frequencies, self.n_samples_seen_ * bool(self.use_idf)
 
+        # Logarithms are the cost: take one for each term, or for each value if those are fewer.
+        by_term = _idf(frequencies, seen) if len(frequencies) < len(values) else None
+
         def weigh(number: int) -> np.ndarray:
             part = slice(starts[number], starts[number + 1])
-            columns[part] = batches[number].terms
-            _weigh_rows(*batches[number], frequencies, seen, values[part])
+            counts, terms, ends = batches[number]
+            columns[part] = terms
+            if by_term is None:
+                places = np.arange(len(terms), dtype=np.int32)
+                _weigh_rows(counts, places, ends, _idf(frequencies[terms], seen), values[part])
+            else:
+                _weigh_rows(counts, terms, ends, by_term, values[part])
             return batches[number].ends + part.start
 
         ends = np.concatenate([[0], *run(weigh, range(len(batches)), self._threads(len(batches)))])
@@ -327,23 +335,32 @@ def _log(number: int) -> float:
     return _LOGS[np.uint64(number)] if number < len(_LOGS) else math.log(number)
 
 
+def _idf(frequencies: np.ndarray, n_documents: int) -> np.ndarray:
+    """With `n_documents` at 0, every idf is 1."""
+    idf = np.empty(len(frequencies))
+    _write_idf(frequencies, n_documents, idf)
+    return idf
+
+
+@kernel
+def _write_idf(frequencies: np.ndarray, n_documents: int, idf: np.ndarray) -> None:
+    rarest = 1 + _log(1 + n_documents)
+    for term in range(len(idf)):
+        idf[term] = rarest - _log(1 + frequencies[term]) if n_documents else 1.0
+
+
 @kernel
 def _weigh_rows(
-    counts: np.ndarray,
-    terms: np.ndarray,
-    ends: np.ndarray,
-    frequencies: np.ndarray,
-    n_documents: int,
-    values: np.ndarray,
+    counts: np.ndarray, places: np.ndarray, ends: np.ndarray, idf: np.ndarray, values: np.ndarray
 ) -> None:
-    """Write the tf-idf `values`. With `n_documents` at 0, every idf is 1."""
-    start, rarest = 0, 1 + _log(1 + n_documents)
+    """Write the tf-idf `values`, in rows of unit length. Each has its idf at its place."""
+    start = 0
     for end in ends:
         squares = 0.0
         for place in range(np.uint64(start), np.uint64(end)):
-            idf = rarest - _log(1 + frequencies[np.uint32(terms[place])]) if n_documents else 1.0
-            values[place] = value = (1 + _log(counts[place])) * idf
+            values[place] = value = (1 + _log(counts[place])) * idf[np.uint32(places[place])]
             squares += value * value
+        scale = 1 / math.sqrt(squares)
         for place in range(np.uint64(start), np.uint64(end)):
-            values[place] *= 1 / math.sqrt(squares)
+            values[place] *= scale
         start = end

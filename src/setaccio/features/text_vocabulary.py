@@ -15,7 +15,7 @@ from setaccio.features.text_terms import PADDING, Terms
 from setaccio.storable import require, storable
 
 _NEWLINE = ord("\n")
-_AHEAD = 24  # terms whose slots are on their way from memory
+_AHEAD = 128  # terms whose slots are on their way from memory
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _SCATTER = np.uint64(secrets.randbits(64) | 1)  # no text can be made to crowd the table
 
@@ -45,7 +45,7 @@ class Vocabulary:
 
     def look_up(self, terms: Terms) -> np.ndarray:
         """Each term's number, or -1. Several threads may do this at once."""
-        keys = np.empty(len(terms.spans) + _AHEAD, np.uint64)
+        keys = np.empty(_AHEAD, np.uint64)
         numbers = np.empty(len(terms.spans), np.int32)
         _look_up(terms.text, terms.spans, keys, numbers, self._slots, _SCATTER)
         return numbers
@@ -154,12 +154,16 @@ def _look_up(
     slots: np.ndarray,
     scatter: np.uint64,
 ) -> None:
-    """Write each term's number, or -1. `keys` is room for their hashes, and `_AHEAD` more."""
-    for term in range(len(spans)):
-        keys[term] = _hash(text, spans[term, 0], spans[term, 1])
-    for term in range(len(spans)):
-        v.prefetch(slots, 2 * np.int64(_home(slots, keys[term + _AHEAD], scatter)))
-        numbers[term] = np.int64(slots[_probe(slots, keys[term], scatter), 1]) - 1
+    """Write each term's number, or -1. `keys` is room for some of their hashes."""
+    for first in range(0, len(spans), len(keys)):
+        count = min(len(keys), len(spans) - first)
+        for n in range(count):
+            term = np.uint64(first + n)
+            keys[n] = key = _hash(text, spans[term, 0], spans[term, 1])
+            v.prefetch(slots, 2 * np.int64(_home(slots, key, scatter)))
+        for n in range(count):
+            number = slots[_probe(slots, keys[n], scatter), 1]
+            numbers[np.uint64(first + n)] = np.int64(number) - 1
 
 
 @kernel
