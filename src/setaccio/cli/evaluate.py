@@ -2,13 +2,14 @@
 
 import json
 import sys
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
-from setaccio.cli.options import Columns, Data, Dialect, Json, Trace
+from setaccio.cli.options import Columns, Data, Dialect, Json, Scheduler, Trace
 from setaccio.cli.settings import LEARNER_HELP, Limit, Settings
 from setaccio.cli.terminal import progress, say
 
@@ -39,6 +40,7 @@ def evaluate(
     settings: Settings,
     limit: Limit,
     trace: Trace = False,
+    scheduler: Scheduler = None,
     dialect: Dialect,
 ) -> None:
     """Measure learners on rows that they have not seen, beside a baseline."""
@@ -46,16 +48,27 @@ def evaluate(
         raise ValueError("Choose one of --test, --folds and --stream.")
     if predictions is not None and report is not None and predictions.resolve() == report.resolve():
         raise ValueError("--predictions and --report need a file each.")
+    if scheduler is not None and (stream or trace or report):
+        raise ValueError("--stream, --trace and --report do not work with --scheduler.")
     from setaccio import workflow
-    from setaccio.cli import summary
     from setaccio.cli.data import open_training, require_labels
     from setaccio.cli.output import check_output
 
     check_output(predictions, data, test, csv=True)
     check_output(report, data, test)
     models = settings.models(list(dict.fromkeys(learner or ["auto"])), limit)
+    opener = partial(open_training, columns=columns, dialect=dialect, use=settings.use)
+    if scheduler is not None:
+        from setaccio.cli import cluster
+
+        with cluster.connected(scheduler), progress("Evaluating") as advance:
+            schema = opener(cluster.parquet_files(data)[0], models=models).schema
+            known, tested = (cluster.read_parts(path, schema) for path in (data, test))
+            evaluation = cluster.evaluate(known, models, folds or 5, tested, advance)
+            _show(evaluation, as_json, predictions, (part.result() for part in tested or known))
+        return
     with progress("Evaluating", hidden=trace) as advance:
-        reader = open_training(data, columns, dialect, models, settings.use)
+        reader = opener(data, models=models)
         tested = reader.read()
         say(*reader.notes)
         known, held_out = require_labels(tested, reader.name), None
@@ -75,17 +88,22 @@ def evaluate(
         )
     if tested.label_names:
         evaluation.name_labels(tested.label_names)
-    say(
-        *dict.fromkeys(choice for result in evaluation.results for choice in result.usual_choices())
-    )
-    print(json.dumps(evaluation.to_dict()) if as_json else summary.as_text(evaluation))
-    if predictions is not None:
-        _write_predictions(evaluation, tested, predictions)
+    _show(evaluation, as_json, predictions, [tested])
     if report is not None:
         from setaccio.cli.report import write_report
 
         with progress("Drawing"):
             write_report(report, Path(reader.name).name, evaluation, known, tested.labelled())
+
+
+def _show(evaluation: Any, as_json: bool, predictions: Path | None, tested: Iterable[Any]) -> None:
+    from setaccio.cli.summary import as_text
+
+    choices = (choice for result in evaluation.results for choice in result.usual_choices())
+    say(*dict.fromkeys(choices))
+    if predictions is not None:
+        _write_predictions(evaluation, tested, predictions)
+    print(json.dumps(evaluation.to_dict()) if as_json else as_text(evaluation))
 
 
 def _read_test(path: str, known: Any, dialect: Dialect) -> tuple[Any, tuple[Any, Any]]:
@@ -101,7 +119,7 @@ def _read_test(path: str, known: Any, dialect: Dialect) -> tuple[Any, tuple[Any,
     return tested, (rows.X, as_classes(rows.y, known.y[:1]))
 
 
-def _write_predictions(evaluation: Any, tested: Any, path: Path) -> None:
+def _write_predictions(evaluation: Any, tested: Iterable[Any], path: Path) -> None:
     """Every row of the file, with its held-out answer. With several learners, the best is first."""
     import numpy as np
     import polars as pl
@@ -115,6 +133,11 @@ def _write_predictions(evaluation: Any, tested: Any, path: Path) -> None:
         added["probability"] = pl.Series(np.where(best.confidence < 0, np.nan, best.confidence))
     for result in evaluation.results if len(evaluation.results) > 1 else ():
         added[f"prediction_{result.learner}"] = spelled(result.predictions, names)
-    places = pl.Series(tested.has_label.cumsum() - 1).set(pl.Series(~tested.has_label), None)
+    answers, done = pl.DataFrame(added).fill_nan(None), 0
     with csv_writer(path) as write:
-        write(beside(tested.cells, pl.DataFrame(added).fill_nan(None)[places].to_dict()))
+        for part in tested:
+            places = pl.Series(done + part.has_label.cumsum() - 1)
+            write(
+                beside(part.cells, answers[places.set(pl.Series(~part.has_label), None)].to_dict())
+            )
+            done += int(part.has_label.sum())

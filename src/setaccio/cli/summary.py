@@ -84,9 +84,7 @@ def verdicts(evaluation: Evaluation) -> list[str]:
             )
         if result.model and result.model.learner_name_ == "rote":
             share = np.mean(result.outcome.guesses >= 0)
-            remarks.append(
-                f"{result.learner} answered {share:.1%}; the rest count as wrong."
-            )
+            remarks.append(f"{result.learner} answered {share:.1%}; the rest count as wrong.")
     if len(evaluation.results) > 1:
         remarks.append(f"The best by {score} is {evaluation.best.learner}.")
     return remarks

@@ -1,5 +1,6 @@
 """``setaccio train``"""
 
+from itertools import count
 from pathlib import Path
 from typing import Annotated
 
@@ -50,7 +51,7 @@ def train(
         from setaccio.workflow.evaluation import show_steps
 
         say("A lazy learner only stores its rows. These are its steps when asked about each.")
-        show_steps(model, reader.read().X, print)
+        show_steps(model, reader.read().X, print, count(1))
     settle_schema(model)
     save_model(model, output)
     say(f"Saved {output}, which learned {counted(model.n_samples_seen_, 'example')}.")

@@ -163,7 +163,7 @@ class Answerer(Classifier):
         return Neighbors(stored[places], labels, distances, 1 - distances if similar else None)
 
     def holds(self, X: Any) -> np.ndarray:
-        """Whether each row is identical to one that a lazy learner has stored, and so finds itself."""
+        """Whether each row is identical to one that a lazy learner stores, and so finds itself."""
         learner, rows = self._prepare(X)
         if not self.is_lazy:
             return np.zeros(inputs.count(rows), bool)
@@ -208,11 +208,17 @@ class Answerer(Classifier):
     def _probabilities(self, learner: Any, rows: Any) -> np.ndarray:
         if self.task_ == "regress":
             raise ValueError("A model of measurements gives no probabilities.")
+        if self._is_one_dict(rows):
+            return np.array([list(learner.predict_proba_one(rows[0]).values())])
         probabilities = learner.predict_proba(rows)
         if isinstance(probabilities, list):  # kNN gives a table for each label
             pairs = zip(probabilities, learner.classes_, strict=True)
             return np.column_stack([table @ classes for table, classes in pairs])
         return probabilities
+
+    def _is_one_dict(self, rows: Any) -> bool:
+        """Whether the learner's quicker methods for a stream apply."""
+        return type(rows) is list and len(rows) == 1 and self.task_ == "classify"
 
     def _decide(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's class, or None if every probability is 0; and that class's probability."""

@@ -75,7 +75,7 @@ class Cutoff:
         return cls(positive, limit, threshold, n, int(np.sum(negatives > threshold)), recall)
 
     def decide(self, probabilities: np.ndarray, classes: np.ndarray) -> np.ndarray:
-        """Each row's place in `classes`: the positive one above the threshold, else the best other."""
+        """Each row's place in `classes`: `positive` above the threshold, and else the best other."""
         column = classes.tolist().index(self.positive)
         rivals = probabilities.copy()
         rivals[:, column] = np.where(probabilities[:, column] > self.threshold, np.inf, -np.inf)

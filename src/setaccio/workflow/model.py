@@ -102,7 +102,6 @@ class Model(Answerer):
         task = "classify" if hasattr(learner, "classes_") else "regress"
         model._begin(Plan(name, learner, preparation), "multilabel" if several else task)
         model.n_samples_seen_ = learner.n_samples_seen_
-        model.next_id_ += learner.n_samples_seen_
         return model
 
     @all_or_nothing
@@ -152,8 +151,10 @@ class Model(Answerer):
         if trace is not None and not self.is_lazy:
             for step in learner.trace(rows, y, self.feature_names(rows)):
                 trace(str(replace(step, row=self.n_samples_seen_ + step.row)))
+        elif (named := self._ids(X, ids)) or not self._is_one_dict(rows):
+            learner.partial_fit(rows, y, **named)
         else:
-            learner.partial_fit(rows, y, **self._ids(X, ids))
+            learner.learn_one(rows[0], y.tolist()[0])
         self._count(len(y))
         return self
 
@@ -246,7 +247,7 @@ class Model(Answerer):
         self.task_, self.cutoff_, self.choices_ = task, None, []
         self.schema_ = getattr(self, "schema_", None)
         self.id_column_ = id_columns[0] if id_columns else None
-        self.n_samples_seen_, self.unchecked_, self.next_id_ = 0, 0, 1
+        self.n_samples_seen_ = self.unchecked_ = 0
 
     def _start(self, X: Any, y: Any) -> None:
         """Begin with no tuning."""
@@ -267,11 +268,9 @@ class Model(Answerer):
             return {}
         if ids is None and self.id_column_ is not None:
             ids = inputs.strings(X, self.id_column_)
-        if ids is None:
-            ids = self.next_id_ + np.arange(inputs.count(X))
-        if isinstance(ids, np.ndarray) and ids.dtype.kind == "i":
-            self.next_id_ = max(self.next_id_, int(ids.max()) + 1)
-        return {"ids": ids}
+        if ids is None and not self.n_samples_seen_:  # the learner counts on from these
+            ids = np.arange(1, inputs.count(X) + 1)
+        return {} if ids is None else {"ids": ids}
 
     def _set_cutoff(self, probabilities: np.ndarray, y: np.ndarray) -> Cutoff:
         assert self.max_false_positives is not None
@@ -293,6 +292,6 @@ class Model(Answerer):
         if self.cutoff_ is not None:
             require(self.cutoff_.positive in self.classes_.tolist(), "a known positive class")
         require(all(type(sentence) is str for sentence in self.choices_), "choices in words")
-        counts = self.n_samples_seen_, self.unchecked_, self.next_id_
+        counts = self.n_samples_seen_, self.unchecked_
         require(all(type(count) is int for count in counts), "counts")
         require(type(self.schema_).__name__ in ("Schema", "NoneType"), "a schema")

@@ -76,7 +76,7 @@ class Result:
         ]
 
     def confusion(self, places: Any = None) -> np.ndarray:
-        """How often each true class (a row) got each answer (a column): all, or those in `places`."""
+        """How often each true class (a row) got each answer (a column): of all, or `places`."""
         assert self.classes is not None
         size = len(self.classes if places is None else places)
         renumbered = np.full(len(self.classes) + 1, -1)

@@ -1,0 +1,127 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import setaccio
+from setaccio.cli import app, lines
+
+COMMAND = [sys.executable, "-m", "setaccio"]
+
+
+def replies(result):
+    return [json.loads(line) for line in result.out.splitlines()]
+
+
+def test_a_stream_starts_from_nothing_and_survives_bad_lines(run):
+    sent = [
+        '{"size": 1, "colour": "red"}',
+        '{"size": 1, "colour": "red", "kind": "apple", "ref": "first"}',
+        "not JSON",
+        "[1, 2]",
+        "",
+        '{"size": "large", "kind": "pear"}',
+        '{"size": 1e999}',
+        "[" * 100_000,
+        '{"size": 9, "colour": "green", "kind": "melon", "seeds": 200}',
+        '{"size": 8, "colour": "green", "ref": 7}',
+    ]
+    found = replies(run("stream m --label kind --id ref", stdin="\n".join(sent)))
+    assert [reply.get("line") for reply in found] == [None, None, 3, 4, 6, 7, 8, None, None]
+    assert [found[place]["prediction"] for place in (0, 1, -2)] == [None, None, "apple"]
+    assert found[-1] == {"id": 7, "prediction": "melon"}
+    assert setaccio.load("m").n_samples_seen_ == 2
+
+    run("stream m", stdin='{"size": 5, "colour": "blue", "kind": "plum"}')
+    Path("fruit.csv").write_text("kind,colour,size,ref\nfig,blue,5,x\n")
+    assert run("predict m fruit.csv").out == "prediction\nplum\n"
+    run("learn m fruit.csv")
+    assert setaccio.load("m").classes_.tolist() == ["apple", "fig", "melon", "plum"]
+    assert "differ" in run("stream m --learner tree", stdin="", status=1).err
+
+
+def test_a_bad_line_among_typed_ones_spoils_only_itself(run):
+    run("train table.csv -o m --learner tree")
+    good = '{"plan": "gold", "usage": 10, "age": null}\n'
+    found = replies(run("stream m", stdin=good * 3 + '{"usage": "lots"}\n' + good * 3))
+    assert [reply["prediction"] for reply in found] == [*["leaves"] * 3, None, *["leaves"] * 3]
+    assert "usage" in found[3]["error"]
+
+
+def test_an_overlong_line_is_refused(run, monkeypatch):
+    monkeypatch.setattr(lines, "LINE_BYTES", 1 << 16)
+    found = replies(run("stream m", stdin=json.dumps({"text": "x" * (1 << 18)}) + "\n{}"))
+    assert "longer than the limit" in found[0]["error"]
+    assert found[1] == {"prediction": None}
+
+
+def test_a_correction_holds_at_once_and_unsure_is_marked(run):
+    run("train mail.csv -o m")
+    text = '{"text": "spam1 spam2 spam3 spam4"'
+    sent = f'{text}, "label": "ham"}}\n{text}}}\n{{"text": "zzz"}}'
+    found = replies(run("stream m --correct --unsure-blank --proba", stdin=sent))
+    assert [reply["prediction"] for reply in found] == ["spam", "ham", None]
+    assert found[1]["probabilities"]["ham"] < 0.7  # the least update
+    assert found[2]["unsure"] == "no usable field"
+
+
+def test_learns_at_once_lose_no_example(run):
+    run("train mail.csv -o m")
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: app(["learn", "m", "new.csv"], standalone_mode=False), range(4)))
+    assert setaccio.load("m").n_samples_seen_ == 300 + 4 * 40
+
+
+def start(*words):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    source = {"PYTHONPATH": str(Path(setaccio.__file__).parents[1])}
+    return subprocess.Popen([*COMMAND, *words], text=True, env=os.environ | source, **pipes)
+
+
+def ask(process, **record):
+    process.stdin.write(json.dumps(record) + "\n")
+    process.stdin.flush()
+    return json.loads(process.stdout.readline())
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_and_keeps_what_another_process_saved(run, stop):
+    run("train mail.csv -o m")
+    with start("stream", "m", "--save-every", "1000") as process:
+        assert ask(process, text="spam1 spam2", label="spam") == {"prediction": "spam"}
+        run("learn m new.csv")
+        process.send_signal(stop)
+        assert process.wait(30) == 128 + stop
+        assert "Traceback" not in process.stderr.read()
+    assert setaccio.load("m").n_samples_seen_ == 300 + 40 + 1
+
+
+def test_an_idle_stream_saves_at_intervals_and_a_closed_pipe_is_quiet(run):
+    with start("stream", "m", "--save-every", "0.05") as process:
+        ask(process, text="hello there friend", label="ham")
+        deadline = time.monotonic() + 30
+        while not Path("m").exists() and time.monotonic() < deadline:
+            time.sleep(0.02)
+        assert setaccio.load("m").n_samples_seen_ == 1
+        process.stdout.close()
+        process.stdin.write('{"text": "free cash", "label": "spam"}\n')
+        process.stdin.close()
+        assert "pipe" not in process.stderr.read().lower()
+    assert setaccio.load("m").n_samples_seen_ == 2
+
+
+def test_help_imports_no_heavy_library():
+    source = {"PYTHONPATH": str(Path(setaccio.__file__).parents[1])}
+    command = [sys.executable, "-X", "importtime", *COMMAND[1:], "evaluate", "--help"]
+    done = subprocess.run(command, env=os.environ | source, capture_output=True, text=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "--max-false-positives" in done.stdout
+    assert "typer" in imported
+    assert not imported & {"numpy", "polars", "sklearn", "numba"}
