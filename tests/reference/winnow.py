@@ -22,7 +22,9 @@ def balanced(rows, labels, lean=0.0, pace=1.0):
     for row, label in zip(rows, labels, strict=True):
         sign, margin = (1, 1 + lean) if label else (-1, 1 - lean)
         score = bias + sum(w * x for w, x in zip(weights, row, strict=True))
-        shortfall = min(max(margin - sign * score, 0), 1.5)
+        shortfall = min(margin - sign * score, 1.5)
+        if shortfall <= 0.1:
+            continue
         step = sign * shortfall * min(1, pace * max(0.05, 1.3 / math.sqrt(1 + effort / 50)))
         effort, length = effort + shortfall**2, math.sqrt(sum(x * x for x in row) + 0.1)
         bias = multiply_pair(bias, 0.1 * step, 0.35)

@@ -258,6 +258,8 @@ def _check_documents(X: Any) -> Any:
     if nw.dependencies.is_polars_series(X) and X.dtype.to_python() is str:
         return X.cast(str).fill_null("")
     documents = X.tolist() if hasattr(X, "tolist") else list(X)
+    if set(map(type, documents)) == {str}:
+        return documents
     for row, document in enumerate(documents):
         if not isinstance(document, str):
             if str(document) not in ("None", "nan", "<NA>"):

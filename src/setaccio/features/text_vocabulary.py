@@ -55,7 +55,7 @@ class Vocabulary:
         unknown = np.flatnonzero(numbers < 0)
         if not len(unknown):
             return
-        spans, found = terms.spans[unknown], np.empty(len(unknown), np.int64)
+        spans, found = terms.spans.take(unknown, axis=0), np.empty(len(unknown), np.int64)
         size = max(self._size, min(self._size + len(unknown), limit))
         self._reserve(size, int(self._starts[self._size] + (spans[:, 1] - spans[:, 0] + 1).sum()))
         table = self._slots, _SCATTER, self._lines, self._starts, self._size

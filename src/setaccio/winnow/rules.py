@@ -19,7 +19,7 @@ _LEAST_WEIGHT = np.finfo(np.float64).tiny
 
 _FLOOR = 2.0  # twice the smaller weight of a pair, in a row of unit length
 _BIAS_FLOOR, _BIAS_ETA = 0.7, 0.1
-_LONGEST_STEP = 1.5  # under _FLOOR, so that |ηx| < 1
+_SHORTEST_STEP, _LONGEST_STEP = 0.1, 1.5  # under _FLOOR, so that |ηx| < 1
 _FIRST_SHARE, _LEAST_SHARE = 1.3, 0.05
 _PATIENCE = 50.0  # the effort, in squared shortfalls, after which steps begin to shrink
 _CEILING = 1e6  # past this, a weight grows only by addition
@@ -100,7 +100,8 @@ class Balanced(NamedTuple):
         The share shrinks with the effort that the class has taken, so noise averages out while a
         rare class still learns quickly. It has a floor, so that learning never stops.
         """
-        shortfall = v.minimum(v.maximum(1.0 - truth * (score - self.lean), 0.0), _LONGEST_STEP)
+        shortfall = 1.0 - truth * (score - self.lean)
+        shortfall = v.where(shortfall > _SHORTEST_STEP, v.minimum(shortfall, _LONGEST_STEP), 0.0)
         if not (v.bits(shortfall > 0) and rate > 0):
             return truth * 0.0
         effort = v.load(model.tallies[block], EFFORT * LANES, LANES)
