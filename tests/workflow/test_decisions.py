@@ -43,7 +43,7 @@ def test_a_limit_holds_on_new_rows(learner):
     def false_positive_rate(model):
         return np.mean(model.fit(*train).predict(texts)[labels == "ham"] == "spam")
 
-    params = {"n_neighbors": 25} if learner == "knn" else {}
+    params = {"n_neighbors": 7, "weights": "distance"} if learner == "knn" else {}
     limited = Model(learner, params, positive="SPAM", max_false_positives=0.02)
     assert 0 < false_positive_rate(limited) <= 0.02 < false_positive_rate(Model(learner, params))
 

@@ -117,6 +117,9 @@ class Settings:
                 others = [name for name in LEARNERS if parameter in parameters(name)]
                 hint = f" It is for {' and '.join(others)}." if others else ""
                 raise ValueError(f"{flag} has no meaning for {' or '.join(learners)}.{hint}")
+        wanted = {parameter for parameter, _ in given.values()}
+        if "auto" in learners and given and not any(wanted <= parameters(n) for n in LEARNERS):
+            raise ValueError(f"No one learner takes {' and '.join(given)}, so auto cannot choose.")
         return [
             Model(
                 name,

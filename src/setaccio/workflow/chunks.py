@@ -1,10 +1,13 @@
 """Train on a file that memory may not hold."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
+from joblib import parallel_config
 
+from setaccio.compute.ahead import ahead
 from setaccio.workflow import description, inputs, targets
 from setaccio.workflow.choice import WINNOWS
 from setaccio.workflow.cutoff import negatives_needed
@@ -67,15 +70,23 @@ def _make_passes(model: Model, source: Source, progress: Callable[[int, int], No
     surveyed = model.learner_name_ != "winnow" and preparation.expansion is not None
     for chunk in _labelled(source.chunks()) if surveyed else ():
         preparation.transform(chunk.X, learning=True)
-    for number in range(learner.max_iter):
-        model.n_samples_seen_ = 0
-        for chunk in _labelled(source.shuffled(number) if learner.shuffle else source.chunks()):
+
+    def prepare(chunk: Any, learning: bool) -> tuple[Any, np.ndarray]:
+        with parallel_config(n_jobs=-2):
+            rows = preparation.transform(chunk.X, learning)
+        return rows, targets.check_targets(chunk.y, model.task_, len(chunk))
+
+    # While one thread prepares the next chunk on the other cores, this one reads and learns.
+    with parallel_config(n_jobs=None if preparation.expansion is None else 1):
+        for number in range(learner.max_iter):
+            chunks = source.shuffled(number) if learner.shuffle else source.chunks()
             if len(held_out):
-                chunk = chunk.take(~np.isin(chunk.lines, held_out))
-            rows = preparation.transform(chunk.X, learning=not (number or surveyed))
-            learner.fit_pass(rows, targets.check_targets(chunk.y, model.task_, len(chunk)), number)
-            model.n_samples_seen_ += len(chunk)
-            progress(number, learner.max_iter)
+                chunks = (chunk.take(~np.isin(chunk.lines, held_out)) for chunk in chunks)
+            model.n_samples_seen_, learning = 0, not (number or surveyed)
+            for rows, y in ahead(partial(prepare, learning=learning), _labelled(chunks)):
+                learner.fit_pass(rows, y, number)
+                model.n_samples_seen_ += len(y)
+                progress(number, learner.max_iter)
     if model.max_false_positives is not None:
         chunks = (chunk.take(np.isin(chunk.lines, held_out)) for chunk in source.chunks())
         scored = [(model.predict_proba(chunk.X), chunk.y) for chunk in _labelled(chunks)]

@@ -7,7 +7,7 @@ from typing import Any, Self, get_args
 
 import numpy as np
 
-from setaccio.learner import Learner, all_or_nothing
+from setaccio.learner import Learner, all_or_nothing, encode_labels
 from setaccio.storable import require, storable
 from setaccio.workflow import choice, description, inputs, targets, trials
 from setaccio.workflow.answers import Answerer
@@ -147,6 +147,8 @@ class Model(Answerer):
         if not self.__sklearn_is_fitted__():
             self._start(X, y)
         y = targets.check_targets(y, self.task_, inputs.count(X))
+        if self.task_ == "classify" and self.n_samples_seen_ and self.preparation_.expansion:
+            encode_labels(y, self.classes_)  # refuses another kind of label before words are learned
         learner, rows = self._prepare(X, learning=True)
         if trace is not None and not self.is_lazy:
             for step in learner.trace(rows, y, self.feature_names(rows)):

@@ -23,8 +23,8 @@ _ID_NAME = re.compile(
     r"|[a-z](Id|ID)$"
 )
 _TEXT_NAME = re.compile(r"(?i)text|message|body|subject|title|comment|description|review")
-# A run of letters, or two letters of a script that is written without spaces.
-_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]{2}|[^\W\d_]\S*")
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # scripts where two letters count as a word
+_WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|[^\W\d_][^\s{_UNSPACED}]*")
 
 
 @dataclass
