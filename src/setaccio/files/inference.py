@@ -81,6 +81,7 @@ class Typist:
         texts = [
             t for t in texts if (known[t.name].kind == "number" if t.name in known else t.count())
         ]
+        texts = [t for t in texts if not (len(t) and t[0] and t[0][0].isalpha())]
         parsed = pl.DataFrame(texts).cast(pl.Float64, strict=False).get_columns()
         pairs = zip(texts, parsed, strict=True)
         return {text.name: values for text, values in pairs if values.count() == text.count()}
@@ -89,10 +90,10 @@ class Typist:
         """Each column's kind, if known, or else that of most cells in a sample."""
         kinds = {name: self.columns[name].kind for name in texts if name in self.columns}
         new = pl.DataFrame([text for name, text in texts.items() if name not in kinds])
-        for sample in new.gather_every(new.height // _SAMPLE + 1) if new.width else ():
+        for sample in new[np.arange(0, new.height, new.height // _SAMPLE + 1)] if new.width else ():
             text = texts[sample.name]
             cells = [cell for cell in sample.to_list() if cell and cell not in spelling.GAPS]
-            if len(cells) < min(len(text), _SAMPLE) // 4 + 1:
+            if len(cells) < min(len(text), 4):
                 cells = text.filter(~text.is_in(spelling.GAPS)).head(_SAMPLE).to_list()
             votes: Counter[str] = Counter()
             for cell, count in Counter(cells).items():

@@ -34,12 +34,6 @@ def count(data: bytes, byte: bytes) -> int:
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(byte)))
 
 
-def for_polars(data: bytes) -> tuple[bytes, int]:
-    """Text that Polars will not take for a compressed stream, and how many lines were added."""
-    lead = int(data[:1] in b"x(\x1f\xef")
-    return b"\n" * lead + data, lead
-
-
 class Encoding:
     """A file's encoding. Unless the user names it, the first piece with more than ASCII does."""
 

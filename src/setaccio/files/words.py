@@ -3,6 +3,7 @@
 import unicodedata
 from itertools import accumulate
 
+import numpy as np
 import polars as pl
 
 _RESPELLED = r"[\u00a0\u0300-\u036f\u1160-\u11ff\u3099\u309a]"
@@ -29,7 +30,15 @@ def tidy(columns: list[pl.Series]) -> list[pl.Series]:
     """`clean` for whole columns, in which a blank cell becomes null."""
     if not columns:
         return []
-    cells = pl.concat(columns, rechunk=False).str.strip_chars()
+    cells = pl.concat(columns, rechunk=False)
+    some = cells.gather(np.arange(0, len(cells), len(cells) // 1000 + 1))
+    if 4 * some.n_unique() < len(some):  # categories: it is quicker to look at each once
+        distinct = cells.unique().drop_nulls()
+        if len(distinct) < 10_000 and all(
+            cell and clean(cell) == cell for cell in distinct.to_list()
+        ):
+            return columns
+    cells = cells.str.strip_chars()
     sizes = cells.str.len_bytes()
     if sizes.min() == 0:
         cells = cells.set((sizes == 0).fill_null(False), None)

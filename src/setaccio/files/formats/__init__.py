@@ -68,8 +68,8 @@ def _is_all_pairs(head: bytes) -> bool:
     """Whether most of the first tokens, labels and comments aside, are ``index:value``."""
     tokens = [
         token
-        for line in head[: 2**16].splitlines()
-        for place, token in enumerate(line.partition(b"#")[0].split())
+        for line in head[: 2**16].splitlines()[:50]
+        for place, token in enumerate(line.partition(b"#")[0].split()[:8])
         if place or b":" in token
     ]
     pairs = sum(bool(re.fullmatch(rb"(qid|\d+):[-+.\deE]+", token)) for token in tokens)

@@ -16,7 +16,7 @@ from setaccio.files.errors import DataError, show
 from setaccio.files.formats import dialect, heading
 from setaccio.files.formats.filler import without_filler
 from setaccio.files.source import Source
-from setaccio.files.text import Text, count, for_polars
+from setaccio.files.text import Text, count
 
 
 def open_source(source: Source, request: Request) -> Contents:
@@ -87,7 +87,9 @@ class _Parser:
             last_lines = np.flatnonzero(found[1])
             end = found[0][last_lines[-1]] + 1
             data, rest, starts = data[:end], data[end:], np.append(0, last_lines[:-1] + 1)
-        data, lead = for_polars(data)
+        # Polars would unpack bytes that start like a compressed stream, and drop a byte-order mark.
+        lead = int(data[:1] in b"x(\x1f\xef")
+        data = b"\n" * lead + data
         try:
             cells = pl.read_csv(
                 data,

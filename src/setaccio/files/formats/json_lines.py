@@ -15,12 +15,11 @@ from setaccio.files.formats.lines import split_lines
 from setaccio.files.formats.nested import label_names
 from setaccio.files.roles import fold
 from setaccio.files.source import Source
-from setaccio.files.text import Text
+from setaccio.files.text import Text, count
 
 _DECODER = json.JSONDecoder(
     parse_float=records.Number, parse_int=records.Number, parse_constant=records.Number
 )
-_KEY_END = r'"[ \t\r]*:[ \t\r]*'
 
 
 def open_source(source: Source, request: Request) -> Contents:
@@ -48,22 +47,24 @@ def _flat(text: Text, rows: pl.Series, lines: np.ndarray, request: Request) -> p
     keys = list(_decode(rows[0], int(lines[0])))
     if not keys or any(usable(key) != key or not key.isprintable() for key in keys):
         return None
-    # Polars would respell a label of 1.0 as 1.
+    data = text.data
+    unfit = [r'"[ \t\r]+:']  # would not be counted as a key below
+    if b"[" in data or count(data, b"{") > len(rows):
+        unfit.append(r'":\s*[\[{]')
     labels = label_names(request)
-    named = [k for n, k in enumerate(keys, 1) if {fold(k), str(n)} & labels]
-    fractions = [rf"{pl.escape_regex(key)}{_KEY_END}-?[0-9]+[.eE]" for key in named]
-    if (
-        len(keys) * len(rows) > len(text.data)
-        or rows.str.contains("|".join([rf"{_KEY_END}[\[{{]", *fractions])).any()
-    ):
+    for place, key in enumerate(keys, 1):
+        if {fold(key), str(place)} & labels:  # Polars would respell 1.0 as 1
+            unfit.append(rf'{pl.escape_regex(key)}":\s*-?[0-9]+[.eE]')
+    if len(keys) * len(rows) > len(data) or any(rows.str.contains(each).any() for each in unfit):
         return None
     try:
-        cells = pl.read_ndjson(text.data, schema=dict.fromkeys(keys, pl.String))
+        cells = pl.read_ndjson(data, schema=dict.fromkeys(keys, pl.String))
     except pl.exceptions.PolarsError:
         return None
-    unread = int(rows.str.count_matches(_KEY_END).sum()) - sum(map(pl.Series.count, cells))
-    if unread:
-        unread -= int(rows.str.count_matches(f"{_KEY_END}null").sum())
+    codes = np.frombuffer(data, np.uint8)
+    unread = np.count_nonzero((codes[:-1] == ord('"')) & (codes[1:] == ord(":")))
+    if unread := unread - sum(map(pl.Series.count, cells)):
+        unread -= int(rows.str.count_matches(r'":\s*null').sum())
     return None if unread or cells.height != len(rows) else cells
 
 

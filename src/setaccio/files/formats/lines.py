@@ -6,21 +6,21 @@ import numpy as np
 import polars as pl
 
 from setaccio.files.errors import DataError, show
-from setaccio.files.text import Text, for_polars
+from setaccio.files.text import Text
 
 
 def split_lines(text: Text, comment: str = "") -> tuple[pl.Series, np.ndarray]:
     """The stripped lines that are neither blank nor comments, and their numbers."""
-    data, lead = for_polars(text.data)
     try:
-        lines = pl.read_lines(data).to_series().str.strip_chars()
+        whole = pl.Series([text.data]).cast(pl.String)
     except pl.exceptions.ComputeError:
         text.decoded()  # names the line that is not UTF-8
         raise
+    lines = whole.str.split("\n")[0].str.strip_chars()
     is_kept = lines != ""
     if comment:
         is_kept &= ~lines.str.starts_with(comment)
-    return lines.filter(is_kept), is_kept.arg_true().to_numpy().astype(np.int64) + text.line - lead
+    return lines.filter(is_kept), is_kept.arg_true().to_numpy().astype(np.int64) + text.line
 
 
 class Tokens:
