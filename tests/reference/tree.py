@@ -4,6 +4,8 @@ import math
 from collections import Counter
 from itertools import pairwise
 
+PRESENT = "present"
+
 
 def entropy(labels):
     return -sum(n / len(labels) * math.log2(n / len(labels)) for n in Counter(labels).values())
@@ -15,6 +17,8 @@ def majority(labels):
 
 
 def branch(value, threshold):
+    if threshold == PRESENT:
+        return True
     return value if threshold is None else value <= threshold
 
 
@@ -26,17 +30,23 @@ def tests(rows, labels, column):
         if row[column] is not None
     ]
     values = sorted({value for value, _ in known})
-    if len(values) < 2:
-        return
+    if len(values) > 1:
+        yield from value_tests(known, values, len(rows))
+    lacking = [label for row, label in zip(rows, labels, strict=True) if row[column] is None]
+    parts = lacking, [label for _, label in known]
+    gain = entropy(labels) - sum(len(part) * entropy(part) for part in parts) / len(rows)
+    if gain > 1e-9:
+        yield gain, PRESENT
+
+
+def value_tests(known, values, n_rows):
     words = isinstance(values[0], str)
-    for threshold in (
-        [None] if words else [(a + b) / 2 for a, b in pairwise(values)]
-    ):
+    for threshold in [None] if words else [(a + b) / 2 for a, b in pairwise(values)]:
         parts = {}
         for value, label in known:
             parts.setdefault(branch(value, threshold), []).append(label)
         left = sum(len(part) * entropy(part) for part in parts.values())
-        yield (len(known) * entropy([label for _, label in known]) - left) / len(rows), threshold
+        yield (len(known) * entropy([label for _, label in known]) - left) / n_rows, threshold
 
 
 def build(rows, labels, columns):

@@ -72,6 +72,7 @@ def test_rules_hold_and_never_test_a_gap(params):
     rows, labels = random_table(1, 300, "wfiw", gaps=0.2)
     tree = LazyTreeClassifier(**params).fit(rows[50:], labels[50:])
     holds = {"=": str.__eq__, "≠": str.__ne__, "≤": float.__le__, ">": float.__gt__}
+    holds["is"] = lambda value, _: value is not None
     for row, why, answer in zip(rows, tree.explain(rows), tree.predict(rows), strict=True):
         assert why.prediction == answer
         for passer in [row, *(rows[50 + i] for i in why.ids)]:
@@ -84,6 +85,7 @@ def test_batches_threads_and_growth_change_nothing(params, monkeypatch):
     expected = LazyTreeClassifier(**params).fit(rows[40:], labels[40:]).predict_proba(rows[:40])
     monkeypatch.setattr(classifier, "_THREADED_CELLS", 0)
     monkeypatch.setattr(forest, "_CELLS_A_CALL", 300)
+    monkeypatch.setattr(forest, "_HEAVY_CELLS", 0)
     tree = LazyTreeClassifier(**params)
     for start in range(40, 400, 90):
         tree.partial_fit(rows[start : start + 90], labels[start : start + 90]).predict(rows[:1])
@@ -133,6 +135,14 @@ def test_one_row_teaches_a_new_class_and_column():
     tree.learn_one({"x": 10.5, "new": "word"}, "a")
     assert [tree.predict_one({"x": x}) for x in (3, 10.5, 30)] == ["b", "a", "c"]
     assert tree.n_samples_seen_ == 41
+
+
+@pytest.mark.parametrize("params", KINDS)
+def test_the_keys_of_dicts_tell_classes_apart(params):
+    examples = [{"a": 1, "b": 1}, {"c": 1, "d": 1}, {"e": 1, "f": "yes"}]
+    tree = LazyTreeClassifier(**params).fit(examples * 30, list("xyz") * 30)
+    assert tree.predict([*examples, {"d": 2, "g": 1}]).tolist() == list("xyzy")
+    assert str(tree.explain([{"d": 2}])[0]).startswith("if d is present then y")
 
 
 def test_forgetting_equals_never_having_seen():

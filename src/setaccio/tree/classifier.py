@@ -17,7 +17,7 @@ from setaccio.tree.columns import by_column, rank
 from setaccio.tree.explanation import PathExplanation, Vocabulary, trace
 from setaccio.tree.forest import class_shares, plant
 from setaccio.tree.gain import EVERY_VALUE, ONE_VALUE, THRESHOLD, n_log_n_table
-from setaccio.tree.growth import Criterion, Training
+from setaccio.tree.state import Criterion, Training
 from setaccio.tree.tally import MAX_CLASSES, MAX_ROWS
 
 MAX_TREES = 100_000

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from setaccio.compute.jit import kernel, subroutine
+from setaccio.compute.jit import inline, kernel
 from setaccio.compute.threads import run, spans
 from setaccio.learner import Rows
 
@@ -31,21 +31,22 @@ class Ranks(NamedTuple):
     columns: Columns
     levels: np.ndarray
     first_levels: np.ndarray
+    by_rank: Columns
+    """Sparse `columns` again, with each one's entries in the order of their ranks."""
+    by_row: Columns
+    """Which sparse columns each row has: its "rows" are columns."""
 
 
-@subroutine
-def cell(columns: Columns, row: int, column: int) -> Any:
-    low, stop = columns.starts[column], columns.starts[column + 1]
-    if stop - low == columns.n_rows:
-        return columns.values[low + row]
-    high = stop
-    while low < high:
-        middle = (low + high) >> 1
-        if columns.rows[middle] < row:
-            low = middle + 1
-        else:
-            high = middle
-    return columns.values[low] if low < stop and columns.rows[low] == row else columns.unstored
+@inline
+def cell(columns: Columns, start: int, size: int, row: int) -> Any:
+    """A row's value in the column whose `size` entries begin at `start`."""
+    if size == columns.n_rows:
+        return columns.values[np.uint64(start + row)]
+    while size > 1:  # a binary search with no branch to mispredict
+        half = size >> 1
+        start += half * (columns.rows[np.uint64(start + half)] <= row)
+        size -= half
+    return columns.values[start] if size and columns.rows[start] == row else columns.unstored
 
 
 def by_column(rows: Rows) -> Columns:
@@ -65,7 +66,13 @@ def rank(rows: Rows, threads: int) -> Ranks:
         ranks = np.empty((1, len(columns.values) + 1), np.uint32)
         (levels,) = _rank_block(np.append(columns.values, 0.0)[None], ranks)
         ranked = columns._replace(values=ranks[0, :-1], unstored=ranks[0, -1])
-        return Ranks(ranked, levels, np.zeros(width, np.int64))
+        owners = np.repeat(np.arange(width) << 32, np.diff(ranked.starts))
+        order = np.argsort(owners | ranked.values)
+        by_rank = ranked._replace(rows=ranked.rows[order], values=ranked.values[order])
+        by_row = ranked._replace(
+            starts=rows.indptr.astype(np.int64), rows=rows.indices.astype(np.uint32)
+        )
+        return Ranks(ranked, levels, np.zeros(width, np.int64), by_rank, by_row)
     ranks = np.empty((width, n_rows), np.uint32)
     blocks = run(
         lambda span: _rank_block(rows[:, span].T.copy(), ranks[span]),
@@ -74,7 +81,7 @@ def rank(rows: Rows, threads: int) -> Ranks:
     )
     each = [levels for block in blocks for levels in block]
     ranked = Columns(np.arange(width + 1) * n_rows, _NO_ROWS, ranks.ravel(), n_rows, np.uint32(0))
-    return Ranks(ranked, np.concatenate(each), np.cumsum([0, *map(len, each[:-1])]))
+    return Ranks(ranked, np.concatenate(each), np.cumsum([0, *map(len, each[:-1])]), ranked, ranked)
 
 
 def _rank_block(block: np.ndarray, ranks: np.ndarray) -> list[np.ndarray]:

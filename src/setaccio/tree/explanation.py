@@ -8,9 +8,11 @@ import numpy as np
 from setaccio.features import TableEncoder
 from setaccio.learner import Explanation, printable
 from setaccio.learner.store import Store
-from setaccio.tree.forest import Shoot, advance
+from setaccio.tree.columns import GAP
+from setaccio.tree.forest import Shoot, advance, tried
 from setaccio.tree.gain import EVERY_VALUE, THRESHOLD
-from setaccio.tree.growth import UNDECIDED, Training, threshold
+from setaccio.tree.growth import threshold
+from setaccio.tree.state import UNDECIDED, Training
 
 MOST_CANDIDATES = 100
 MOST_IDS = 100
@@ -100,6 +102,8 @@ class Vocabulary:
         """The category of rank `low`, or the threshold between two ranks."""
         levels = training.ranks.levels[training.ranks.first_levels[column] :]
         kind = self.encoder.kinds[column] if self.encoder else "number"
+        if low == GAP:
+            return None
         if kind == "nominal":
             return self.words[column][int(levels[low])]
         value = threshold(levels[low], levels[high])
@@ -117,29 +121,28 @@ def trace(training: Training, root: Shoot, vocabulary: Vocabulary) -> list[Path]
     last_path = np.empty(len(root.tree.order), np.intp)
     waiting: list[tuple[Shoot, tuple[Step, ...], Any]] = [(root, (), None)]
     while waiting:
-        shoot, steps, tried = waiting.pop()
+        shoot, steps, above = waiting.pop()
         node = shoot.node
         children, space = advance(training, shoot, 1)
         if node["column"] == UNDECIDED:
             pairs = zip(vocabulary.classes, space.counts[0].tolist(), strict=True)
             counts = {label: count for label, count in pairs if count}
-            tried = counts, _candidates(training, space.candidates, vocabulary)
+            above = counts, _candidates(training, tried(space), vocabulary)
             last_path[root.tree.order[node["queries_from"] : node["queries_to"]]] = len(paths)
             ids = vocabulary.store.ids_of(np.sort(shoot.rows)[:MOST_IDS].astype(np.intp))
             paths.append((steps, counts, ids.tolist()))
         for child in children:
             passed = steps
             if node["column"] != UNDECIDED == child.node["column"]:
-                passed += (Step(*_test(training, node, child.node, vocabulary), *tried),)
-            waiting.append((child, passed, tried))
+                passed += (Step(*_test(training, node, child.node, vocabulary), *above),)
+            waiting.append((child, passed, above))
     return [paths[place] for place in last_path]
 
 
 def _candidates(
-    training: Training, tried: np.ndarray, vocabulary: Vocabulary
+    training: Training, tests: np.ndarray, vocabulary: Vocabulary
 ) -> tuple[Candidate, ...]:
-    tried = tried[: np.argmax(tried["column"] == UNDECIDED)]
-    best = tried[np.argsort(-tried["score"], kind="stable")[:MOST_CANDIDATES]]
+    best = tests[np.argsort(-tests["score"], kind="stable")[:MOST_CANDIDATES]]
     return tuple(
         Candidate(
             vocabulary.name(column),
@@ -161,6 +164,8 @@ def _test(
         vocabulary.name(column),
         vocabulary.value(training, column, node["low"], node["high"]),
     )
+    if node["low"] == GAP:
+        return name, "is", "present"
     if value is None:
         return name, "=", not first_side
     relations = "≤>" if training.forms[column] == THRESHOLD else "=≠"

@@ -29,7 +29,7 @@ class Test(NamedTuple):
     choices: int
     """How many tests this is the best of."""
     low: int
-    """The rank just below the threshold, that of the one value, or 1."""
+    """The rank just below the threshold, that of the one value, or 1. `GAP` tests presence."""
     high: int
     """The rank just above the threshold, or the highest of every value."""
 
@@ -101,3 +101,22 @@ def best_test(
     if form == ONE_VALUE and choices == 2:  # x = a and x = b are one test
         choices = 1
     return Test(best, spread, choices, low, high)
+
+
+@subroutine
+def presence_test(
+    runs: np.ndarray, totals: np.ndarray, n_log_n: np.ndarray, sides: np.ndarray
+) -> Test:
+    """The test of whether a row has a value at all, as for a word among a dict's keys."""
+    gaps, n_rows, n_gaps, terms = sides[0], 0, 0, 0
+    for label in range(len(totals)):
+        gaps[label] = 0
+    for run in runs:
+        gaps[class_of(run)] += size_of(run) * (rank_of(run) == GAP)
+    for label in range(len(totals)):
+        n_rows, n_gaps = n_rows + totals[label], n_gaps + gaps[label]
+        terms += (
+            n_log_n[totals[label]] - n_log_n[gaps[label]] - n_log_n[totals[label] - gaps[label]]
+        )
+    spread = n_log_n[n_rows] - n_log_n[n_gaps] - n_log_n[n_rows - n_gaps]
+    return Test(spread - terms, spread, 1, np.int64(GAP), np.int64(GAP))

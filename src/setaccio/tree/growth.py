@@ -1,82 +1,14 @@
 """Grow only the nodes that queries reach, splitting the queries together with the rows."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from setaccio.compute.jit import inline, kernel, subroutine
-from setaccio.tree.columns import GAP, Columns, Ranks, cell
-from setaccio.tree.gain import BIT, EVERY_VALUE, THRESHOLD, best_test
-from setaccio.tree.tally import CLASS_SHIFT, Tally, sorted_runs
-
-UNDECIDED = -1
-
-NODE = np.dtype(
-    [
-        (name, np.int64)
-        for name in (
-            "rows_from",
-            "rows_to",
-            "queries_from",
-            "queries_to",
-            "seed",
-            "column",
-            "low",
-            "high",
-        )
-    ]
-)
-"""A range of a tree's rows and one of its queries. `column` is `UNDECIDED`, or else that of the
-test that all these queries take, at the ranks `low` and `high`."""
-
-CANDIDATE = np.dtype(
-    [
-        ("column", int),
-        ("low", int),
-        ("high", int),
-        ("taken", int),
-        ("gain", float),
-        ("score", float),
-    ]
-)
-
-
-class Criterion(NamedTuple):
-    ratio: bool
-    """Score a test by its gain, less the bits that name it, over the entropy of its branches."""
-    smoothing: float
-    """How many rows a parent's class shares count for in its children."""
-    n_candidates: int
-    """How many columns to try at a node; fewer than all are drawn at random."""
-
-
-class Training(NamedTuple):
-    ranks: Ranks
-    labels: np.ndarray
-    forms: np.ndarray
-    n_log_n: np.ndarray
-    criterion: Criterion
-
-
-class Tree(NamedTuple):
-    copies: np.ndarray
-    """How many times each training row counts."""
-    class_sizes: np.ndarray
-    queries: Columns
-    order: np.ndarray
-    """Query numbers. Each waiting node owns a range of them."""
-    shares: np.ndarray
-    """Class probabilities in that order. A waiting node's first line holds its parent's."""
-
-
-class Workspace(NamedTuple):
-    tally: Tally
-    counts: np.ndarray
-    """(4, classes) The node's rows in each class; the classes' new numbers; two for the sweep."""
-    deck: np.ndarray
-    """Column numbers, in order between nodes."""
-    candidates: np.ndarray
-    """The tests tried at the last node, up to one whose column is `UNDECIDED`."""
+from setaccio.tree.columns import GAP, Columns, cell
+from setaccio.tree.gain import BIT, EVERY_VALUE, THRESHOLD, Test, best_test, presence_test
+from setaccio.tree.state import UNDECIDED, Training, Tree, Workspace
+from setaccio.tree.tally import CLASS_SHIFT, mark, may_vary, rank_of, sorted_runs
 
 
 @kernel
@@ -106,7 +38,7 @@ def grow(
     return top
 
 
-@subroutine
+@inline
 def _decide(
     training: Training, tree: Tree, rows: np.ndarray, stack: np.ndarray, top: int, space: Workspace
 ) -> int:
@@ -114,7 +46,8 @@ def _decide(
     node = stack[-1]
     first, shares = node.queries_from, tree.shares
     n_classes, size = _count_classes(training, tree, rows, space, shares[first])
-    drawn = found = 0
+    mark(training.ranks, rows, training.criterion.n_candidates, space.tally, np.int64(1))
+    drawn, found = 0, space.surveyed
     while n_classes > 1 and first < node.queries_to:
         best = _best_candidate(space.candidates, found)
         if best >= 0:
@@ -134,7 +67,8 @@ def _decide(
             for _ in range(min(training.criterion.n_candidates, len(space.deck) - drawn)):
                 if training.criterion.n_candidates < len(space.deck):
                     _swap_in(space.deck, drawn, node.seed)
-                found += _try(training, rows, space.deck[drawn], n_classes, size, space, found)
+                if may_vary(space.deck[drawn], space.tally):
+                    found += _try(training, rows, space.deck[drawn], n_classes, size, space, found)
                 drawn += 1
         else:
             break
@@ -144,9 +78,7 @@ def _decide(
     if training.criterion.n_candidates < len(space.deck):
         for place in range(drawn - 1, -1, -1):
             _swap_in(space.deck, place, node.seed)
-    if len(space.tally.members):
-        for row in rows:
-            space.tally.members[row] = 0
+    mark(training.ranks, rows, training.criterion.n_candidates, space.tally, np.int64(0))
     return top
 
 
@@ -174,8 +106,6 @@ def _count_classes(
     for place in range(len(rows)):
         row = rows[place]
         tally.tags[place] = numbers[training.labels[row]] << CLASS_SHIFT | tree.copies[row]
-        if len(tally.members):
-            tally.members[row] = tally.tags[place]
     return n_classes, size
 
 
@@ -190,21 +120,29 @@ def _try(
     slot: int,
 ) -> bool:
     """Score a column's best test as a candidate; False if it has none."""
-    count = sorted_runs(training.ranks.columns, column, rows, n_classes, space.tally)
+    count = sorted_runs(training.ranks, column, rows, n_classes, space.tally)
     if not count:
         return False
     runs, totals = space.tally.runs[0][:count], space.tally.totals[:n_classes]
     test = best_test(runs, totals, training.forms[column], training.n_log_n, space.counts[2:])
-    if test.gain < 0:
-        return False
+    score = _score(training, test, size)
+    if rank_of(runs[0]) == GAP:
+        presence = presence_test(runs, totals, training.n_log_n, space.counts[2:])
+        if presence.gain > 0 and _score(training, presence, size) > score:
+            test, score = presence, _score(training, presence, size)
     candidate = space.candidates[slot]
     candidate.column, candidate.low, candidate.high = column, test.low, test.high
-    candidate.taken, candidate.gain = False, test.gain / (size * BIT)
-    cost = training.n_log_n[test.choices] // test.choices
-    candidate.score = (
-        (test.gain - cost) / test.spread if training.criterion.ratio else candidate.gain
-    )
-    return True
+    candidate.taken, candidate.gain, candidate.score = False, test.gain / (size * BIT), score
+    return test.gain >= 0
+
+
+@inline
+def _score(training: Training, test: Test, size: int) -> float:
+    if test.gain < 0:
+        return -np.inf
+    if not training.criterion.ratio:
+        return test.gain / (size * BIT)
+    return (test.gain - training.n_log_n[test.choices] / test.choices) / test.spread
 
 
 @inline
@@ -218,7 +156,7 @@ def _best_candidate(candidates: np.ndarray, count: int) -> int:
     return best
 
 
-@subroutine
+@inline
 def _split(training: Training, tree: Tree, rows: np.ndarray, stack: np.ndarray, top: int) -> int:
     """Push the two sides of the test of ``stack[-1]``, if they have both rows and queries.
 
@@ -229,12 +167,16 @@ def _split(training: Training, tree: Tree, rows: np.ndarray, stack: np.ndarray, 
     halving = training.forms[node.column] == EVERY_VALUE and node.low < node.high
     gap, low, high = np.int64(GAP), node.low, node.low
     least = most = levels[low]
-    if halving:
+    if node.low == GAP:
+        high, least, most = 1 << CLASS_SHIFT, -np.inf, np.inf
+    elif halving:
         high = (node.low + node.high) >> 1
         least, most = -np.inf, levels[high]
     elif training.forms[node.column] == THRESHOLD:
         low, least, most = 1, -np.inf, threshold(levels[node.low], levels[node.high])
-    known = _move_first(ranks, node.column, rows, node.rows_from, node.rows_to, gap, gap)
+    known = node.rows_from
+    if not len(ranks.rows):  # sparse columns have no gaps
+        known = _move_first(ranks, node.column, rows, known, node.rows_to, gap, gap)
     row_cut = _move_first(ranks, node.column, rows, known, node.rows_to, low, high)
     query_cut = _move_first(
         tree.queries, node.column, tree.order, node.queries_from, node.queries_to, least, most
@@ -243,12 +185,8 @@ def _split(training: Training, tree: Tree, rows: np.ndarray, stack: np.ndarray, 
         stack[top] = node
         child = stack[top]
         if side == 0:
-            child.rows_from, child.rows_to, child.queries_to, child.high = (
-                known,
-                row_cut,
-                query_cut,
-                high,
-            )
+            child.rows_from, child.rows_to, child.high = known, row_cut, high
+            child.queries_to = query_cut
         else:
             child.rows_from, child.queries_from, child.low = row_cut, query_cut, high + 1
         if not halving:
@@ -275,11 +213,11 @@ def _move_first(
     table: Columns, column: int, rows: np.ndarray, start: int, stop: int, low: Any, high: Any
 ) -> int:
     """Move the rows with a value from `low` to `high` to the front, and return where they end."""
-    end = start
+    first, size, end = table.starts[column], table.starts[column + 1] - table.starts[column], start
     for place in range(start, stop):
-        row = rows[place]
-        value = cell(table, row, column)
-        rows[place], rows[end] = rows[end], row
+        row = rows[np.uint64(place)]
+        value = cell(table, first, size, row)
+        rows[np.uint64(place)], rows[np.uint64(end)] = rows[np.uint64(end)], row
         end += (low <= value) & (value <= high)
     return end
 

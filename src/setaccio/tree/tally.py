@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from setaccio.compute.jit import inline, subroutine
-from setaccio.tree.columns import Columns, cell
+from setaccio.tree.columns import Columns, Ranks, cell
 
 CLASS_SHIFT, RANK_SHIFT = 25, 38
 MAX_ROWS = (1 << CLASS_SHIFT - 1) - 64  # a bootstrap sample may be larger than the rows
@@ -24,6 +24,8 @@ class Tally(NamedTuple):
     """(m,) A run of rank 0 for each of the node's rows."""
     members: np.ndarray
     """(n,) or (0,) for dense rows. The same by row number, and 0 outside the node."""
+    used: np.ndarray
+    """(columns + 1,) Whether the node's rows have each sparse column; last, whether not known."""
     runs: np.ndarray
     """(2, m + c + 1) The runs, and room to sort them."""
     bins: np.ndarray
@@ -45,53 +47,91 @@ def size_of(run: int) -> int:
     return run & ((1 << CLASS_SHIFT) - 1)
 
 
-@subroutine
-def sorted_runs(ranks: Columns, column: int, rows: np.ndarray, n_classes: int, tally: Tally) -> int:
-    """Put the runs of a node's `rows` in ``tally.runs[0]`` and count them; 0 if all ranks agree."""
-    runs = tally.runs[0][: _gather(ranks, column, rows, n_classes, tally)]
-    low, high = 1 << CLASS_SHIFT, 0
-    for place in range(len(runs)):
-        low, high = min(low, rank_of(runs[place])), max(high, rank_of(runs[place]))
-    if low >= high:
-        return 0
-    if (high - low + 1) * n_classes <= 4 * len(runs) + 32:
-        return _merge_in_bins(runs, low, high, n_classes, tally.bins)
-    if len(runs) <= 32:
-        _insertion_sort(runs)
-    else:
-        _radix_sort(runs, tally.runs[1][: len(runs)], low, high, tally.bins)
-    return len(runs)
+@inline
+def mark(ranks: Ranks, rows: np.ndarray, n_candidates: int, tally: Tally, inside: int) -> None:
+    """Note a node's sparse rows as `inside` it (1) or not (0); their columns too, if few."""
+    if not len(tally.members):
+        return
+    for place in range(len(rows)):
+        tally.members[rows[place]] = tally.tags[place] * inside
+    starts, columns = ranks.by_row.starts, ranks.by_row.rows
+    tally.used[-1] = len(rows) * len(columns) > 16 * n_candidates * len(tally.members)
+    if not tally.used[-1]:
+        for row in rows:
+            for column in columns[starts[row] : starts[row + 1]]:
+                tally.used[column] = inside
 
 
 @inline
-def _gather(ranks: Columns, column: int, rows: np.ndarray, n_classes: int, tally: Tally) -> int:
-    runs, tags = tally.runs[0], tally.tags
-    start, stop = ranks.starts[column], ranks.starts[column + 1]
-    values = ranks.values[start:stop]
-    if len(values) == ranks.n_rows:
-        for place in range(len(rows)):
+def may_vary(column: int, tally: Tally) -> bool:
+    return (tally.used[-1] | tally.used[column]) != 0
+
+
+@inline
+def sorted_runs(ranks: Ranks, column: int, rows: np.ndarray, n_classes: int, tally: Tally) -> int:
+    """Put the runs of a node's `rows` in ``tally.runs[0]`` and count them; 0 if all ranks agree."""
+    columns, runs, tags = ranks.columns, tally.runs[0], tally.tags
+    start = columns.starts[column]
+    values = columns.values[start : columns.starts[column + 1]]
+    count, presorted = len(rows), len(tally.members) > 0 and len(values) <= 32 * len(rows)
+    if presorted and (len(values) < columns.n_rows or len(values) <= 4 * len(rows)):
+        count = _gather_sorted(ranks.by_rank, column, n_classes, tally)
+    elif len(values) == columns.n_rows:
+        presorted = False
+        for place in range(count):
             runs[place] = np.int64(values[rows[place]]) << RANK_SHIFT | tags[place]
-        return len(rows)
-    if len(values) > 32 * len(rows):
-        for place in range(len(rows)):
-            runs[place] = np.int64(cell(ranks, rows[place], column)) << RANK_SHIFT | tags[place]
-        return len(rows)
-    stored, count = ranks.rows[start:stop], 0
-    for place in range(len(values)):
-        tag = tally.members[stored[place]]
-        runs[count] = np.int64(values[place]) << RANK_SHIFT | tag
-        count += tag != 0
-    if count == 0:
+    else:
+        for place in range(count):
+            runs[place] = np.int64(cell(columns, start, len(values), rows[place])) << RANK_SHIFT | tags[place]
+    runs = runs[:count]
+    low, high = _span(runs)
+    if low >= high:
         return 0
-    zeros = tally.bins
+    if (high - low + 1) * n_classes <= (count if presorted else 4 * count + 32):
+        return _merge_in_bins(runs, low, high, n_classes, tally.bins)
+    if not presorted and count <= 32:
+        _insertion_sort(runs)
+    elif not presorted:
+        _radix_sort(runs, tally.runs[1][:count], low, high, tally.bins)
+    return count
+
+
+@inline
+def _span(runs: np.ndarray) -> tuple[int, int]:
+    low = high = runs[0]
+    for place in range(1, len(runs)):
+        low, high = min(low, runs[place]), max(high, runs[place])
+    return rank_of(low), rank_of(high)
+
+
+@inline
+def _gather_sorted(by_rank: Columns, column: int, n_classes: int, tally: Tally) -> int:
+    """Filter a sparse column by the node's members, and add a run for each class's zeros."""
+    start, stop = by_rank.starts[column], by_rank.starts[column + 1]
+    rows, ranks, stored, n_stored = (
+        by_rank.rows[start:stop],
+        by_rank.values[start:stop],
+        tally.runs[1],
+        0,
+    )
+    for place in range(len(rows)):
+        tag = tally.members[rows[place]]
+        stored[np.uint64(n_stored)] = np.int64(ranks[place]) << RANK_SHIFT | tag
+        n_stored += tag != 0
+    runs, zeros, zero, negative = tally.runs[0], tally.bins, np.int64(by_rank.unstored), 0
     for label in range(n_classes):
         zeros[label] = tally.totals[label]
-    for place in range(count):
-        zeros[class_of(runs[place])] -= size_of(runs[place])
+    for place in range(n_stored):
+        zeros[class_of(stored[place])] -= size_of(stored[place])
+        runs[place] = stored[place]
+        negative += rank_of(stored[place]) < zero
+    count = negative
     for label in range(n_classes):
-        runs[count] = np.int64(ranks.unstored) << RANK_SHIFT | label << CLASS_SHIFT | zeros[label]
+        runs[np.uint64(count)] = zero << RANK_SHIFT | label << CLASS_SHIFT | zeros[label]
         count += zeros[label] != 0
-    return count
+    for place in range(n_stored - negative):
+        runs[np.uint64(count + place)] = stored[np.uint64(negative + place)]
+    return count + n_stored - negative
 
 
 @inline
@@ -121,7 +161,7 @@ def _insertion_sort(runs: np.ndarray) -> None:
         runs[last] = run
 
 
-@inline
+@subroutine
 def _radix_sort(runs: np.ndarray, spare: np.ndarray, low: int, high: int, bins: np.ndarray) -> None:
     bits = widest = 1
     while (high - low) >> bits:
