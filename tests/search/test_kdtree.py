@@ -53,6 +53,12 @@ def test_more_neighbours_or_ties_than_a_shortlist_holds():
     check_engine(KdTree, rows, queries / 100, Metric(p=np.inf), k=2)
 
 
+def test_queries_taken_in_the_order_of_their_leaves(monkeypatch):
+    monkeypatch.setattr("setaccio.search.kdtree.engine._CACHED_BYTES", 0)
+    monkeypatch.setattr("setaccio.search.kdtree.engine._CHUNK", 50)
+    check_engine(KdTree, *draw("clusters", 1300, 3, queries=120), Metric(), k=3)
+
+
 def test_other_storage():
     rows, queries = draw("small integers", 900, 6)
     check_engine(KdTree, rows.astype(np.float32), sparse.csr_array(queries), Metric(), k=5)

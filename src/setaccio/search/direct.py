@@ -1,5 +1,7 @@
 """The engine that measures every row: for small jobs, and rows added since an index was built."""
 
+import math
+
 import numpy as np
 
 from setaccio.compute.closure import Closure
@@ -14,19 +16,19 @@ from setaccio.search.survey import values_per_row
 _CACHED_VALUES = 1 << 15  # so many stay in cache while a batch of queries passes over them
 STEP = 2e8
 """The most nanoseconds that one kernel call should take, so that Ctrl-C is soon heard."""
-THREADED = 4e5
+THREADED = 1.2e6
 """The nanoseconds of work from which a second thread pays."""
 
 
 def pair_cost(rows: Rows, metric: Metric) -> float:
     """Rough nanoseconds for one exact distance."""
-    per_value = 0.1 if isinstance(rows, np.ndarray) else 5.0
+    per_value = 0.1 if isinstance(rows, np.ndarray) else 1.5
     if metric.name == "minkowski" and metric.p not in (1, 2, np.inf):
         per_value += 0.3 if 2 * metric.p % 1 == 0 and metric.p <= 32 else 12.0
     values = values_per_row(rows)
     if metric.name == "cosine" and metric.offset is not None:
-        values = rows.shape[1]
-    return 5 + per_value * values
+        per_value, values = 0.2, rows.shape[1]
+    return (6 if isinstance(rows, np.ndarray) else 25) + per_value * values
 
 
 @kernel
@@ -40,7 +42,9 @@ def _scan(members: np.ndarray, block: int, measure: Closure, kept: Kept) -> None
 class Direct:
     @staticmethod
     def cost(job: Job) -> Cost:
-        return Cost(0, job.rows.shape[0] * pair_cost(job.rows, job.metric))
+        count = job.rows.shape[0]
+        keeping = 40 * job.k * (1 + math.log(max(count / (job.k + 1), 1)))
+        return Cost(0, count * pair_cost(job.rows, job.metric) + keeping)
 
     def __init__(self, rows: Rows, members: np.ndarray, metric: Metric, threads: int = 1) -> None:
         self._members = members

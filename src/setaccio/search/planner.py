@@ -5,9 +5,10 @@ from setaccio.search.direct import Direct
 from setaccio.search.engine import Cost, Engine, Job
 from setaccio.search.kdtree import KdTree
 from setaccio.search.lists import Lists
+from setaccio.search.peaks import Peaks
 from setaccio.search.quantised import Flat, Projected, Quantised
 
-ENGINES: tuple[type[Engine], ...] = (Direct, Flat, Quantised, Projected, KdTree, Lists, Bits)
+ENGINES: tuple[type[Engine], ...] = (Direct, Flat, Quantised, Projected, KdTree, Lists, Peaks, Bits)
 
 
 def cheapest(job: Job, queries: float) -> tuple[type[Engine], Cost]:

@@ -76,9 +76,10 @@ class _SparseMemory(NamedTuple):
     rows: Csr
 
     def prefetch(self, row: int) -> None:
-        for ahead in (0, 8):
-            v.prefetch(self.rows.columns, self.rows.starts[row] + ahead)
-            v.prefetch(self.rows.values, self.rows.starts[row] + ahead)
+        start = self.rows.starts[row]
+        for at in range(start, min(self.rows.starts[row + 1] + 7, start + 256), 8):
+            v.prefetch(self.rows.columns, at)
+            v.prefetch(self.rows.values, at)
 
 
 @methods
@@ -129,13 +130,15 @@ class Shortlist(NamedTuple):
         _tidy(self)
         guess, state.guessing = state.reach, False
         state.reach = self.gauge.reach(self.kept.limits[query])
-        for at in range(state.listed):
+        for at in range(min(state.listed, _WIDEST)):
             self.memory.prefetch(self.rows[at])
         short = state.listed <= _WIDEST
         if short:
             _sort(self)
         for step in range(state.listed):
             at = self.order[step] if short else step
+            if step + _WIDEST < state.listed:
+                self.memory.prefetch(self.rows[step + _WIDEST])
             if self.bounds[at] <= state.reach:
                 _measure(self, query, self.rows[at])
         return state.reach <= guess

@@ -19,7 +19,7 @@ STEPS = 127
 """A byte counts a coordinate from its box's centre in units of ``half / STEPS``."""
 
 _ROOMY = 1 + 2.0**-20  # a box is wider by this, to cover the rounding of gaps from it
-_CACHED_POINTS = 1 << 16
+_CACHED_POINTS = 1 << 15
 _SAMPLE = 16
 _LANES = 16
 
@@ -162,14 +162,16 @@ def build(points: np.ndarray, members: np.ndarray, threads: int) -> tuple[Tree, 
 
 @kernel
 def locate(splits: Splits, points: np.ndarray, step: int, leaves: np.ndarray) -> None:
-    """Add to `leaves` the leaf in which each point falls. The root parts leaf `step`."""
+    """Add to `leaves` the leaf in which each point falls. The root parts leaf `step`.
+
+    The sign of a gap is taken from its bits, as a comparison would become a branch.
+    """
     last = splits.axes.size - 1
     while step:
         for at in range(len(points)):
             branch = np.uint64(min(leaves[at] + step, last))
-            leaves[at] += step * (
-                points[at, np.uint64(splits.axes[branch])] >= splits.values[branch]
-            )
+            gap = points[at, np.uint64(splits.axes[branch])] - splits.values[branch]
+            leaves[at] += step & ~v.total(v.reinterpret(v.splat(gap, 1), np.int32) >> 31)
         step >>= 1
 
 

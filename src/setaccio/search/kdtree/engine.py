@@ -18,6 +18,8 @@ from setaccio.search.shortlist import Gauge, shortlist
 
 _WIDEST = 64
 _CHUNK = 4096
+_CACHED_BYTES = 1 << 20
+_THREADED = 1 << 15  # points to embed, for each thread that pays
 
 
 class KdTree:
@@ -53,13 +55,13 @@ class KdTree:
         def embed(span: slice) -> None:
             crop(self._embedding(rows, which[span]).values, points[span])
 
-        run(embed, spans(len(which), _CHUNK), threads)
+        run(embed, spans(len(which), _CHUNK), min(threads, 1 + len(which) // _THREADED))
         return points
 
     def batches(self, queries: Rows, k: int, threads: int) -> list[np.ndarray]:
-        """In the order of their leaves."""
+        """In the order of their leaves, if the tree outgrows the cache and they share leaves."""
         batches = even_batches(queries.shape[0], self._width, k, threads, _CHUNK)
-        if queries.shape[0] < 256:
+        if self._tree.codes.nbytes < _CACHED_BYTES or 16 * queries.shape[0] < len(self._tree.codes):
             return batches
         steps = (len(self._tree.codes) - 1).bit_length()
 
@@ -69,7 +71,8 @@ class KdTree:
             locate(self._splits, self._points(part, batch - batch[0]), 1 << steps >> 1, leaves)
             return (leaves >> max(steps - 16, 0)).astype(np.uint16)
 
-        order = np.argsort(np.concatenate(run(place, batches, threads)), kind="stable")
+        places = run(place, batches, min(threads, 1 + queries.shape[0] // _THREADED))
+        order = np.argsort(np.concatenate(places), kind="stable")
         return [order[batch[0] : batch[-1] + 1] for batch in batches]
 
     def scan(self, queries: Rows, measure: Closure, kept: Kept) -> None:

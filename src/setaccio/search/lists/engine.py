@@ -12,9 +12,10 @@ from setaccio.compute.threads import paced, run, spans
 from setaccio.search.direct import pair_cost
 from setaccio.search.engine import Cost, Job, even_batches, narrow
 from setaccio.search.kept import Kept
-from setaccio.search.lists.postings import FREQUENT, STRIPE, Chunk, Vocabulary, invert
+from setaccio.search.lists.postings import FREQUENT, STRIPE, Chunk, invert
 from setaccio.search.lists.scan import TILE, Layout, Queries, Reached, Scratch, search
 from setaccio.search.lists.terms import form
+from setaccio.search.lists.vocabulary import Vocabulary
 from setaccio.search.metric import Metric, Rows
 from setaccio.search.shortlist import shortlist
 from setaccio.search.survey import Survey, nonzeros, section, values_per_row
@@ -34,12 +35,12 @@ class Lists:
         if dense and 8 * filled > width * max(job.rows.dtype.itemsize / 2, 1):
             return None  # the lists would outweigh the rows
         shares, both = job.survey.shares
-        reading = count * np.minimum(0.5 * both, 0.5 * FREQUENT * shares).sum()
-        bounding = min(0.08 * count, 20 * reading)
-        slower = 1 if metric.name != "minkowski" or metric.p in (1, 2) else 20
-        per_row = 30 + 12 * filled + 0.3 * width * dense
-        keeping = (job.k + 1) * (60 + pair_cost(job.rows, metric))
-        return Cost(3e5 + count * per_row, 200 + per_row + slower * reading + bounding + keeping)
+        reading = 0.4 * count * np.where(shares > FREQUENT, 1.5 * FREQUENT * shares, both).sum()
+        bounding = min(0.15 * count, 20 * reading)
+        slower = 1 if metric.name != "minkowski" or metric.p in (1, 2) else 10
+        per_row = 30 + 10 * filled + 0.7 * width * dense
+        keeping = (job.k + 2) * (100 + 2 * pair_cost(job.rows, metric))
+        return Cost(6e5 + count * per_row, 500 + per_row + slower * reading + bounding + keeping)
 
     @np.errstate(all="ignore")
     def __init__(self, rows: Rows, members: np.ndarray, metric: Metric, threads: int) -> None:
@@ -49,7 +50,8 @@ class Lists:
 
         @np.errstate(all="ignore")
         def encode(span: slice) -> tuple[Chunk, np.ndarray, np.ndarray]:
-            part = nonzeros(section(rows, span) if whole else rows[members[span]])
+            part = section(rows, span) if whole else rows[members[span]]
+            part = self._form.shifted(nonzeros(part))
             terms, starts = self._form(part), part.indptr.astype(np.int64)
             chunk = Chunk(starts, part.indices, _single(terms.values), places[span])
             return chunk, _single(terms.traits), terms.sizes
@@ -77,7 +79,7 @@ class Lists:
 
     @np.errstate(all="ignore")
     def scan(self, queries: Rows, measure: Closure, kept: Kept) -> None:
-        part = nonzeros(queries)
+        part = self._form.shifted(nonzeros(queries))
         terms, starts = self._form(part), part.indptr.astype(np.int64)
         errors = np.minimum((np.diff(starts) + 16) * 2.0**-22 + self._form.error, 1)
         numbers = map(_single, (terms.values, terms.weights, terms.factors, terms.bases, errors))

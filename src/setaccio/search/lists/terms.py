@@ -8,10 +8,12 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from setaccio.compute import vector as v
 from setaccio.compute.jit import methods
 from setaccio.compute.power import ROUGHNESS, rough_power
+from setaccio.search.engine import narrow
 from setaccio.search.metric import Metric
 from setaccio.search.shortlist import Gauge
 
@@ -72,6 +74,19 @@ def _additive(values: np.ndarray, weights: np.ndarray, sizes: np.ndarray) -> Ter
     return Terms(values, weights, sizes[None], np.ones((1, len(sizes))), sizes, sizes)
 
 
+def _far_from_zero(sample: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The columns whose values mostly lie much nearer each other than 0, and their medians."""
+    columns, counts = np.unique(sample.indices, return_counts=True)
+    columns = columns[4 * counts > 3 * sample.shape[0]]
+    values = np.zeros((sample.shape[0], len(columns)))
+    chosen = np.isin(sample.indices, columns)
+    cells = sample.tocoo().row[chosen], np.searchsorted(columns, sample.indices[chosen])
+    values[cells] = sample.data[chosen]
+    low, median, high = np.sort(values, axis=0)[np.arange(1, 4) * len(values) // 4]
+    far = (np.abs(median) > 4 * (high - low)) & (np.abs(median) < 1e290)  # so none overflows
+    return columns[far], median[far]
+
+
 class Form:
     """Makes `Terms` of CSR rows."""
 
@@ -84,6 +99,10 @@ class Form:
 
     def __init__(self, metric: Metric, sample: Any) -> None:
         self._weights = None if metric.weights is None else np.asarray(metric.weights, np.float64)
+
+    def shifted(self, rows: Any) -> Any:
+        """`rows` with the same distances, ready to be made `Terms`."""
+        return rows
 
     def _weighted(self, values: np.ndarray, rows: Any) -> np.ndarray:
         values = values.astype(np.float64)
@@ -101,12 +120,22 @@ class _Minkowski(Form):
         self._p = p = float(metric.p)
         self.rule = {1: _Overlap(), 2: _Product()}.get(p, _Power(p))
         self.error = 4 * 2 ** (-22 * min(p, 1)) + (p not in (1, 2)) * 4 * ROUGHNESS * (1 + p)
+        self._columns, self._medians = _far_from_zero(sample)
+        sample = self.shifted(sample)
         peaks = _each_row(np.maximum, np.abs(self._weighted(sample.data, sample)), sample)
         typical = np.median(peaks[peaks > 0]) if peaks.any() else 1.0
         unit = 2.0 ** -math.frexp(min(max(typical, 1e-300), 1e300))[1]
         self.gauge = Gauge(unit, p, math.exp(min(2.0**-20 * (1 + p), 700)), 1e-320)
         self._clamp = 2.0 ** (80 / max(p, 1) - 1)
         self._underflow = 3 * 2.0 ** (-125 * p)  # what it can take from one gain
+
+    def shifted(self, rows: Any) -> Any:
+        """A column such as a date would make sizes, and their rounding, dwarf the distances."""
+        if not len(self._columns):
+            return rows
+        count, starts = rows.shape[0], np.arange(rows.shape[0] + 1) * len(self._columns)
+        arrays = np.tile(self._medians, count), np.tile(self._columns, count), narrow(starts)
+        return rows - sparse.csr_array(arrays, rows.shape)
 
     def __call__(self, rows: Any) -> Terms:
         values = self._weighted(rows.data, rows)
