@@ -9,9 +9,9 @@ import gzip
 import io
 import json
 import math
-import struct
 import random
 import resource
+import struct
 import subprocess
 import sys
 import tarfile

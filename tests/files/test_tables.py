@@ -252,3 +252,18 @@ def test_what_the_csv_module_writes_comes_back(write, small_blocks, separator, s
     assert data.X.rows() == list(map(tuple, rows))
     heights = [1 + "".join(row).count("\n") for row in rows]
     assert data.lines.tolist() == [2 + sum(heights[:n]) for n in range(len(rows))]
+
+
+def test_a_category_has_one_spelling_and_labels_keep_theirs(write):
+    text = "sex,genes,label\nMALE,AA,Yes\nmale,Aa,yes\nmale,AA,yes\nmale.,Aa,no\n"
+    data = read(write(text))
+    assert data.X.rows() == [("male", "AA"), ("male", "Aa")] * 2
+    assert data.y.tolist() == ["Yes", "yes", "yes", "no"]
+    assert data.notes[-1] == "In the labels, 'Yes', 'yes' are alike, but are kept apart."
+    later = read(write("sex,genes\nMale,aa\nother,AA\n"), schema=data.schema)
+    assert later.X.rows() == [("male", "aa"), ("other", "AA")]
+    assert later.notes == ["In column 'sex', 'Male' is read as 'male'."]
+
+
+def test_a_title_above_a_table_without_a_header(write):
+    assert read(write("Monthly report,\n" + "ham,hello\n" * 9)).lines[0] == 2

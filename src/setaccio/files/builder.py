@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from setaccio.files import labels, limits, roles
+from setaccio.files import categories, labels, limits, roles
 from setaccio.files.contents import Block, Contents, Request, join
 from setaccio.files.dataset import Dataset
 from setaccio.files.errors import DataError, show
@@ -24,7 +24,7 @@ class Builder:
     ) -> None:
         self._contents, self._request = contents, request
         self._roles = roles.assign(contents, request)
-        self._speller = labels.Speller(classes, request.note)
+        self._speller = categories.Speller(classes, "the labels", request.note)
         self._trained = request.schema
         self.schema = None if widen else request.schema
         self._typist = self._new_typist()

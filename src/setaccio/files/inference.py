@@ -2,12 +2,11 @@
 
 import math
 from collections import Counter
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from setaccio.files import spelling
+from setaccio.files import categories, spelling
 from setaccio.files.contents import Contents, Request, refuse
 from setaccio.files.conventions import Conventions, shows_its_order
 from setaccio.files.errors import show
@@ -36,30 +35,41 @@ class Typist:
         self._conventions = Conventions(contents.decimal_mark, request.day_first, self.notes.append)
 
     def convert(self, cells: list[pl.Series], lines: np.ndarray) -> pl.DataFrame:
-        exact = self._contents.declared
+        new = {column.name for column in cells} - self.columns.keys()
         typed = {c.name: values for c in cells if (values := self._native(c)) is not None}
-        texts = {c.name: as_text(c) for c in cells if c.name not in typed}
-        plain = self._plain_numbers(list(texts.values()))
-        others = {name: text for name, text in texts.items() if name not in plain}
-        others |= {c.name: c for c in tidy([c for c in others.values() if c.name not in exact])}
-        kinds = self._likely_kinds(others)
-        odd = [
-            text for name, text in others.items() if kinds[name] == "number" and name not in exact
-        ]
-        self._conventions.find_mark(odd, map(texts.__getitem__, plain))
+        typed |= self._from_text([as_text(c) for c in cells if c.name not in typed], lines)
+        loose = [c for name, c in typed.items() if name not in self._contents.declared]
+        for words in self._without_gaps([c for c in loose if c.dtype == pl.String]):
+            column = self.columns[words.name]
+            if words.name in new:
+                column.categories = categories.find(words)
+            if column.categories:
+                words = categories.respell(words, column.categories, self.notes.append)
+            typed[words.name] = words
+        return pl.DataFrame([_finite(typed[column.name], lines) for column in cells])
+
+    def _from_text(self, cells: list[pl.Series], lines: np.ndarray) -> dict[str, pl.Series]:
+        typed = self._plain_numbers(cells)
+        plain = {text.name: text for text in cells if text.name in typed}
+        texts = {text.name: text for text in cells if text.name not in typed}
+        loose = [text for name, text in texts.items() if name not in self._contents.declared]
+        texts |= {text.name: text for text in tidy(loose)}
+        kinds = self._likely_kinds(texts)
+        odd = [texts[text.name] for text in loose if kinds[text.name] == "number"]
+        self._conventions.find_mark(odd, plain.values())
         if self._conventions.mark == ",":  # 12.000 looks plain, and is twelve thousand
-            others |= {name: texts[name] for name in plain}
+            texts |= plain
             kinds |= dict.fromkeys(plain, "number")
-        typed |= plain
-        # Dates that could be read in either order wait for the others, which may settle it.
-        for name in sorted(
-            others, key=lambda n: kinds[n] == "date" and not shows_its_order(others[n])
-        ):
-            typed[name] = self._parse(others[name], kinds[name], lines)
+
+        def must_wait(name: str) -> bool:
+            """Other dates may settle the order of day and month."""
+            return kinds[name] == "date" and not shows_its_order(texts[name])
+
+        for name in sorted(texts, key=must_wait):
+            typed[name] = self._parse(texts[name], kinds[name], lines)
         for name in plain:
             self.columns.setdefault(name, Column(name, "number"))
-        typed |= self._without_gaps([typed[n] for n in others if n not in exact])
-        return pl.DataFrame([_finite(typed[column.name], lines) for column in cells])
+        return typed
 
     def _native(self, cells: pl.Series) -> pl.Series | None:
         """A column that has a type in its file, unless it is known by another."""
@@ -77,11 +87,13 @@ class Typist:
 
     def _plain_numbers(self, texts: list[pl.Series]) -> dict[str, pl.Series]:
         """The columns that hold nothing but numbers as programs write them, in one quick step."""
-        known = self.columns
-        texts = [
-            t for t in texts if (known[t.name].kind == "number" if t.name in known else t.count())
-        ]
-        texts = [t for t in texts if not (len(t) and t[0] and t[0][0].isalpha())]
+
+        def may_be(text: pl.Series) -> bool:
+            if text.name in self.columns:
+                return self.columns[text.name].kind == "number"
+            return text.count() > 0 and not (text[0] or "")[:1].isalpha()
+
+        texts = list(filter(may_be, texts))
         parsed = pl.DataFrame(texts).cast(pl.Float64, strict=False).get_columns()
         pairs = zip(texts, parsed, strict=True)
         return {text.name: values for text, values in pairs if values.count() == text.count()}
@@ -151,16 +163,15 @@ class Typist:
         )
         return text
 
-    def _without_gaps(self, columns: list[pl.Series]) -> dict[str, Any]:
+    def _without_gaps(self, words: list[pl.Series]) -> list[pl.Series]:
         """Among words, NA is a gap only if it is one among the training file's values."""
-        words = [column for column in columns if column.dtype == pl.String]
         gaps = ["?", *(self._trained.gaps if self._trained else self.gaps)]
         if not words or not pl.concat(words, rechunk=False).is_in(gaps).any():
-            return {}
+            return words
         masks = [column.is_in(gaps).fill_null(False) for column in words]
         for column, is_gap in zip(words, masks, strict=True):
             self.gaps.update(column.filter(is_gap).unique())
-        return {c.name: c.set(is_gap, None) for c, is_gap in zip(words, masks, strict=True)}
+        return [column.set(is_gap, None) for column, is_gap in zip(words, masks, strict=True)]
 
 
 def _finite(values: pl.Series, lines: np.ndarray) -> pl.Series:

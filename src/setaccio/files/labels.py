@@ -1,51 +1,14 @@
 """Label cells to `y`, spelled as typed."""
 
-from collections.abc import Callable, Collection, Iterable
-from typing import Any
+from collections.abc import Callable, Collection
 
 import numpy as np
 import polars as pl
 
 from setaccio.files import spelling
+from setaccio.files.categories import Speller
 from setaccio.files.contents import factorize, refuse
-from setaccio.files.errors import show
 from setaccio.files.words import as_text, clean
-
-
-class Speller:
-    """Gives a later file's labels the spelling of the model's classes, such as 1 for 1.0."""
-
-    def __init__(self, classes: Iterable[Any], note: Callable[[str], None]) -> None:
-        self.classes = {str(name) for name in classes}
-        self._note = note
-        self._by_key: dict[str | float, list[str]] = {}
-        for name in self.classes:
-            self._by_key.setdefault(_key(name), []).append(name)
-
-    def spell(self, label: str) -> str:
-        if label in self.classes or not self.classes:
-            return label
-        alike = self._by_key.get(_key(label), [])
-        if len(alike) != 1:
-            return label
-        self._note(f"The label {show(label)} is read as the model's {show(alike[0])}.")
-        return alike[0]
-
-
-def _key(label: str) -> str | float:
-    try:
-        return float(label) if len(label) < 16 else label  # longer digits would be rounded
-    except ValueError:
-        return label.casefold().removesuffix(".") if len(label) > 1 else label
-
-
-def respelled(
-    cells: pl.Series, spell: Callable[[str], str | None]
-) -> tuple[np.ndarray, np.ndarray]:
-    """``spell(cell)`` for each cell, as objects, and which of them are not None."""
-    distinct, places = factorize(cells)
-    spelled = np.array([*map(spell, distinct.to_list()), None], dtype=object)
-    return spelled[places], np.not_equal(spelled, np.array(None))[places]
 
 
 def single(
@@ -69,11 +32,15 @@ def single(
     def spell(cell: str) -> str | None:
         if gaps is not None:
             cell = clean(cell)
-            if not cell or (cell in gaps and cell not in speller.classes):
+            if not cell or (cell in gaps and cell not in speller.known):
                 return None
         return speller.spell(cell)
 
-    return respelled(as_text(cells), spell)
+    distinct, places = factorize(as_text(cells))
+    spelled = np.array([*map(spell, distinct.to_list()), None], dtype=object)
+    if gaps is not None and len(spelled) < 1000:
+        speller.point_out(set(spelled) - {None})
+    return spelled[places], np.not_equal(spelled, np.array(None))[places]
 
 
 def from_columns(cells: pl.DataFrame, lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """What a training file looked like, kept in the model to read later files alike."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from setaccio.files import limits
@@ -22,9 +22,12 @@ class Column:
     """A date's order (``dmy`` or ``mdy``), or its declared format."""
     unit: str = ""
     """What stands beside each number, such as ``%`` or ``kg``."""
+    categories: list[str] = field(default_factory=list)
+    """How training spelled the values of a column of a few recurring strings."""
 
     def check_state(self) -> None:
         require(_are_strings([self.name, self.spelling, self.unit]), "a column named in text")
+        require(_are_strings(self.categories), "a list of categories")
         require(self.kind in KINDS, "a known kind of column")
 
 

@@ -54,8 +54,8 @@ def find_heading(rows: list[Row], request: Request) -> Heading:
     headed = len(header) == width and request.header is not False
     if not (headed := headed and (request.header or _is_header(header, below, request))):
         header = [""] * width
-        # Without a header to end them, only lines of a single cell are surely titles.
-        titles = next(n for n, row in enumerate(rows) if n == titles or len(row) > 1)
+        # Without a header to end them, only rows of a single cell are surely titles.
+        titles = next(n for n, row in enumerate(rows) if n == titles or any(row[1:]))
         if request.header is None and request.schema is None:
             request.note("The first row is read as data, not as names (--header says otherwise).")
     if titles:
@@ -74,6 +74,9 @@ def _is_title(rows: list[Row], width: int, used: int) -> bool:
     row, filled = rows[0], [cell for cell in rows[0] if cell.strip()]
     if len(row) != width:
         return len(filled) < max(2, width - 1) or _is_all_names(rows[1], used)
+    is_phrase = used > 1 and filled == row[:1] and " " in filled[0].strip()
+    if is_phrase and rows[5:] and not any(" " in later[0].strip() for later in rows[5:]):
+        return True
     if len(filled) <= min(2, used - 1 - (not row[0].strip())):
         has_header = any(_is_all_names(later, used) for later in rows[1:_MOST_TITLES])
         return has_header and (used > 3 or len(filled) == 1)
@@ -134,7 +137,7 @@ def _is_units(rows: list[Row], width: int) -> bool:
         return False
     cells = {place: cell.strip() for place, cell in enumerate(rows[0]) if cell.strip()}
     below = [row for row in rows[1:] if len(row) == width]
-    return not set(cells.values()) <= {*GAPS} and all(
+    return not set(cells.values()) <= {*GAPS} - {"-"} and all(
         len(cell) <= 12 and _is_all_words([cell]) and _holds_values(below, place)
         for place, cell in cells.items()
     )
