@@ -1,10 +1,9 @@
 """Two Dask workers of one thread each, beside one process of two threads."""
 
-import tempfile
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from benchmarks.harness import best_time, race, workload
 def _cluster() -> Iterator[Any]:
     from distributed import Client
 
+    warnings.filterwarnings("ignore", "Sending large graph")
     with Client(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
     ) as client:
@@ -62,31 +62,37 @@ def fashion() -> None:
             )
 
 
+def _gaussian(seed: int, count: int) -> np.ndarray:
+    return np.random.default_rng(seed).standard_normal((count, 128), np.float32)
+
+
 @workload
-def client_memory() -> None:
-    """Partitions are read from files on the workers, so the client never sees a row."""
+def scaling() -> None:
+    """The workers make the partitions, so the client never sees a row."""
     import dask
     import psutil
 
-    rng, process = np.random.default_rng(0), psutil.Process()
-    queries = rng.normal(size=(1000, 128)).astype(np.float32)
-    with tempfile.TemporaryDirectory() as folder, _cluster() as client:
-        files = [Path(folder, f"{number}.npy") for number in range(20)]
-        for file in files:
-            np.save(file, rng.standard_normal((100_000, 128), np.float32))
-        for count in (2, 2, 20):  # the first only warms up
-            X = [dask.delayed(np.load)(file) for file in files[:count]]
-            y = [dask.delayed(np.resize)(np.arange(10), 100_000) for _ in X]
-            model = setaccio.distributed.KNeighborsClassifier(10)
-            start = time.perf_counter()
+    def resident() -> int:
+        return psutil.Process().memory_info().rss
+
+    def received(dask_worker: Any) -> int:
+        return dask_worker.transfer_incoming_bytes_total
+
+    queries = _gaussian(0, 2000)
+    with _cluster() as client:
+        for size in (20_000, 100_000, 1_000_000):  # the first pays for loading the kernels
+            X = client.compute([dask.delayed(_gaussian)(seed, size) for seed in (1, 2)])
+            y = [dask.delayed(np.resize)(np.arange(10), size) for _ in X]
+            client.gather(client.map(len, X))
+            model, start = setaccio.distributed.KNeighborsClassifier(10), time.perf_counter()
             model.fit(X, y).predict(queries)
-            first = time.perf_counter() - start
-            again, _ = best_time(lambda m=model: m.predict(queries), repeats=2)
-            workers = sum(client.run(lambda: psutil.Process().memory_info().rss).values())
+            first, before = time.perf_counter() - start, sum(client.run(received).values())
+            again, _ = best_time(lambda m=model: m.predict(queries), repeats=1)
+            moved = (sum(client.run(received).values()) - before) / len(queries)
             print(
-                f"{count * 100_000:,} x 128: client {process.memory_info().rss / 1e6:.0f} MB, "
-                f"workers {workers / 1e6:.0f} MB; fit and 1,000 queries {first:.2f} s, "
-                f"1,000 more {again:.3f} s",
+                f"2 shards of {size:,} x 128: client {resident() / 1e6:.0f} MB, workers "
+                f"{sum(client.run(resident).values()) / 1e6:.0f} MB; fit and 2,000 queries "
+                f"{first:.2f} s, 2,000 more {again:.2f} s; {moved:.0f} bytes moved a query",
                 flush=True,
             )
 
@@ -96,11 +102,8 @@ def newsgroups() -> None:
     """Balanced Winnow in 8 partitions."""
     import dask.array as da
 
-    texts = winnow_data.newsgroups()
-    vectorizer = setaccio.TextVectorizer()
-    X, test = vectorizer.fit_transform(texts.train), vectorizer.transform(texts.test)
-    y = texts.train_labels
-    alone = setaccio.BalancedWinnow().fit(X, y).score(test, texts.test_labels)
+    X, y, test, truth = winnow_data.vectorized(winnow_data.newsgroups())
+    alone = setaccio.BalancedWinnow().fit(X, y).score(test, truth)
     print(f"one machine: {100 * alone:.1f}%")
     with _cluster():
         for name, order in (("shuffled", slice(None)), ("sorted by class", y.argsort())):
@@ -108,5 +111,5 @@ def newsgroups() -> None:
             start = time.perf_counter()
             model = setaccio.distributed.BalancedWinnow().fit(parts, y[order])
             seconds = time.perf_counter() - start
-            score = model.score(test, texts.test_labels)
+            score = model.score(test, truth)
             print(f"8 partitions, {name}: {100 * score:.1f}% in {seconds:.1f} s", flush=True)

@@ -4,6 +4,7 @@ import os
 import pickle
 import time
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -15,6 +16,7 @@ from scipy import sparse
 
 import setaccio
 from setaccio import distributed
+from setaccio.distributed import partitions
 
 RNG = np.random.default_rng(0)
 X, QUERIES = RNG.integers(0, 4, (120, 3)) * [1.0, 2, 5], RNG.integers(0, 4, (30, 3)) * [1.0, 2, 5]
@@ -157,6 +159,26 @@ def test_winnow_learns_classes_that_lie_in_separate_partitions(tmp_path):
     assert model.classes_.tolist() == [0, 1, 2, 3, 4]
     setaccio.save(model.to_local(), tmp_path / "model")
     assert_array_equal(setaccio.load(tmp_path / "model").predict(rows), model.predict(rows))
+
+
+@pytest.mark.parametrize("frame", [False, True])
+def test_winnow_does_not_collapse_on_partitions_sorted_by_class(frame):
+    rng = np.random.default_rng(0)
+    labels = np.r_[np.zeros(1500, int), np.ones(500, int)]
+    rows = pd.DataFrame(rng.normal(0.5 * labels[:, None], size=(2000, 20))).add_prefix("c")
+    rows, weights = rows if frame else rows.to_numpy(), np.ones(2000)
+    parts = dd.from_pandas(rows, npartitions=8) if frame else spread(rows, (250,) * 8)
+    alone = setaccio.BalancedWinnow(max_iter=3).fit(rows, labels).score(rows, labels)
+    model = distributed.BalancedWinnow(max_iter=3).fit(parts, labels, weights)
+    assert model.score(rows, labels) >= alone - 0.02
+    assert hasattr(model, "feature_names_in_") == frame
+
+
+def test_dealing_keeps_every_row_and_mixes_every_block():
+    blocks = [np.full(100, place) for place in range(18)]
+    dealt = dask.compute(*partitions.deal(blocks), scheduler="sync")
+    assert_array_equal(np.sort(np.concatenate(dealt)), np.concatenate(blocks))
+    assert all(len(set(block)) == 18 for block in dealt)
 
 
 def test_a_worker_killed_in_mid_query_costs_no_answer(client, tmp_path):

@@ -1,8 +1,10 @@
 """A training set that grows, slides and forgets, and the methods on dicts."""
 
 import copy
+import gc
 import json
 import pickle
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -68,6 +70,18 @@ def test_a_model_knows_its_own_rows(form):
     assert model.holds([[-0.0, 1], [-np.nan, 2], [0, 2]]).tolist() == [True, True, False]
     model = NearestNeighbors().fit([{"u": 1}])
     assert model.holds([{"u": 1, "v": 0}, {"u": 1, "v": 1}]).tolist() == [True, False]
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_rows_that_outgrow_their_buffer_let_it_go(form):
+    model = NearestNeighbors().fit(form(np.ones((100, 2))))
+    model.kneighbors()
+    index = weakref.ref(model._finder().index)
+    model.partial_fit([[2.0, 2]])
+    gc.collect()
+    assert index() is None
+    index = model._finder().index
+    assert model.partial_fit([[3.0, 3]])._finder().index is index
 
 
 def test_a_shallow_copy_grows_and_widens_on_its_own():

@@ -84,6 +84,7 @@ class _Sharded(NeighborsBase):
             head._set_classes(common.classes)
         self._unlearn()
         self.__dict__.update({name: value for name, value in vars(head).items() if name[-1] == "_"})
+        self._table = common.table
         self._cluster = Cluster(shards, [report.n_present for report in reports], common)
         self._reports, self.n_samples_seen_ = reports, seen
         return self

@@ -1,14 +1,18 @@
 """Dask collections as lists of partitions, and answers back into collections."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import dask
 import dask.array as da
+import narwhals as nw
 import numpy as np
 from dask.delayed import Delayed, delayed
 from distributed import Client, Future, default_client
 from scipy import sparse
+
+_MOST_HANDS = 16
 
 
 class Partitions(NamedTuple):
@@ -123,15 +127,40 @@ def collect(tasks: Sequence[Delayed], remote: bool) -> list[Any]:
     ]
 
 
-def cut(block: Any, start: int, stop: int | None = None) -> Any:
+def deal(blocks: list[Any]) -> list[Any]:
+    """As many blocks, each with a share of every one's rows. Like blocks are dealt alike.
+
+    Many blocks take several rounds, so that the tasks do not grow as their square.
+    """
+    count = len(blocks)
+    rounds = math.ceil(math.log(count, _MOST_HANDS))
+    hands = math.ceil(count ** (1 / max(1, rounds)))
+    for stride in (hands**done for done in range(rounds)):
+        blocks = [
+            delayed(stack)(
+                [
+                    delayed(cut)(blocks[(place + hand * stride) % count], hand, None, hands)
+                    for hand in range(hands)
+                ]
+            )
+            for place in range(count)
+        ]
+    return blocks
+
+
+def cut(block: Any, start: int, stop: int | None = None, step: int | None = None) -> Any:
     """Some of a block's rows, by position."""
-    return getattr(block, "iloc", block.tocsr() if sparse.issparse(block) else block)[start:stop]
+    block = block.tocsr() if sparse.issparse(block) else block
+    return getattr(block, "iloc", block)[start:stop:step]
 
 
 def stack(blocks: Sequence[Any]) -> Any:
-    """The rows of all `blocks`, as one array or CSR matrix."""
+    """The rows of all `blocks`, as one array, CSR matrix or frame."""
+    blocks = [block for block in blocks if _count(block)] or blocks[:1]
     if any(map(sparse.issparse, blocks)):
         return sparse.vstack(list(map(sparse.csr_array, blocks)), format="csr")
+    if hasattr(blocks[0], "columns"):
+        return nw.concat([nw.from_native(block, eager_only=True) for block in blocks]).to_native()
     return np.concatenate(blocks)
 
 

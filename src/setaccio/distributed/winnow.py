@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Iterable
 from functools import wraps
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from dask.delayed import delayed
@@ -11,8 +11,8 @@ from dask.delayed import delayed
 from setaccio import winnow as local
 from setaccio.distributed import partitions
 from setaccio.distributed.common import all_classes
-from setaccio.distributed.partitions import align, client, constant, cut, gather
-from setaccio.learner import check_labels
+from setaccio.distributed.partitions import align, client, constant, cut, deal, gather
+from setaccio.learner import check_labels, check_rows
 
 
 def _by_partition(method: Callable[..., np.ndarray]) -> Callable[..., Any]:
@@ -33,7 +33,8 @@ def _by_partition(method: Callable[..., np.ndarray]) -> Callable[..., Any]:
 class BalancedWinnow(local.BalancedWinnow):
     """`setaccio.BalancedWinnow` for a Dask array or frame, with the same parameters.
 
-    In each pass every partition trains a copy of the model, and then the copies are mixed. The
+    In each pass every partition trains a copy of the model, and then the copies are mixed. That
+    needs each to have its share of every class: if not, the rows are first dealt out again. The
     result is an ordinary model, held by the client.
 
     References
@@ -78,18 +79,19 @@ class BalancedWinnow(local.BalancedWinnow):
         if y is None:
             raise ValueError("A classifier requires y to be passed, but the target y is None.")
         rows = partitions.load(X)
-        labels, weights = align(y, rows, "y"), align(weights, rows, "sample_weight")
-        named = [found for found in gather(_classes_in, labels) if found is not None]
+        blocks, labels = rows.blocks, align(y, rows, "y")
+        tallies = gather(_tally, labels)
+        named = [tally.classes for tally in tallies if tally.named]
+        known = all_classes([tally.classes for tally in tallies])
         if named and classes is not None:
             named.append(np.unique(check_labels(classes)))
         classes = constant(all_classes(named) if named else None)
-        parts = zip(
-            client().compute(rows.blocks),
-            labels,
-            weights,
-            gather(_has_weight, weights),
-            strict=True,
-        )
+        weighted, weights = weights is not None, align(weights, rows, "sample_weight")
+        if _skewed(tallies, known, rows.sizes):
+            blocks, labels = deal(blocks), deal(labels)
+            weights = deal(weights) if weighted else weights
+        blocks = client().compute(blocks)
+        parts = zip(blocks, labels, weights, gather(_has_weight, weights), strict=True)
         if not (lessons := [lesson for *lesson, present in parts if present]):
             raise ValueError("Every sample weight is zero, so there is nothing to learn from.")
         model = constant(start)
@@ -102,9 +104,28 @@ class BalancedWinnow(local.BalancedWinnow):
         return self
 
 
-def _classes_in(y: Any) -> np.ndarray | None:
-    """None for an indicator matrix, whose columns are the same in every partition."""
-    return None if np.ndim(y) == 2 and np.shape(y)[1] > 1 else np.unique(check_labels(y))
+class _Tally(NamedTuple):
+    """How often a partition has each class. An indicator matrix's are not `named`, but numbered."""
+
+    classes: np.ndarray
+    counts: np.ndarray
+    named: bool
+
+
+def _tally(y: Any) -> _Tally:
+    if np.ndim(y) == 2 and np.shape(y)[1] > 1:
+        marks = check_rows(y)
+        return _Tally(np.arange(marks.shape[1]), marks.sum(axis=0), named=False)
+    return _Tally(*np.unique(check_labels(y), return_counts=True), named=True)
+
+
+def _skewed(tallies: list[_Tally], classes: np.ndarray, sizes: list[int]) -> bool:
+    """Whether some partition's share of a class is off by a fifth, and by more than chance."""
+    counts = np.zeros((len(tallies), len(classes)))
+    for row, tally in zip(counts, tallies, strict=True):
+        row[classes.searchsorted(tally.classes)] = tally.counts
+    expected = np.outer(sizes, counts.sum(axis=0)) / sum(sizes)
+    return bool((np.abs(counts - expected) > expected / 5 + 3 * np.sqrt(expected) + 2).any())
 
 
 def _has_weight(weights: Any) -> bool:

@@ -20,6 +20,7 @@ class Growing:
 
     def __init__(self, array: np.ndarray) -> None:
         self.buffer, self.start, self.stop = array, 0, len(array)
+        self.moves = 0  # to a new buffer
 
     def __len__(self) -> int:
         return self.stop - self.start
@@ -44,12 +45,13 @@ class Growing:
             run(lambda part: np.copyto(room[part], new[part]), parts, threads)
         self.stop += len(new)
 
-    def append(self, row: object) -> None:
-        """Append one row that is known to fit the dtype."""
-        if self.stop == len(self.buffer):
+    def append(self, row: object) -> bool:
+        """Append one row that is known to fit the dtype. Returns whether the rows had to move."""
+        if full := self.stop == len(self.buffer):
             self._move(len(self) + 1, self.dtype)
         self.buffer[self.stop] = row
         self.stop += 1
+        return full
 
     def drop_first(self, count: int) -> None:
         self.start += count
@@ -58,6 +60,7 @@ class Growing:
         buffer = np.empty((needed + len(self) // 4, *self.buffer.shape[1:]), dtype)
         buffer[: len(self)] = self.view()
         self.buffer, self.start, self.stop = buffer, 0, len(self)
+        self.moves += 1
 
 
 class GrowingSparse:
@@ -77,8 +80,8 @@ class GrowingSparse:
         return snapshot
 
     @property
-    def dtype(self) -> np.dtype:
-        return self._values.dtype
+    def moves(self) -> int:
+        return self._values.moves + self._columns.moves
 
     def view(self) -> sparse.csr_array:
         bounds, columns = self._bounds.view(), self._columns.view()

@@ -39,7 +39,8 @@ class Store:
     A row that comes with no id gets the next whole number above all ids so far. Weights and ids
     take no memory until they differ from 1 and from consecutive numbers.
 
-    `lineage` is replaced by every change other than appending rows.
+    `lineage` is replaced by every change other than appending rows in place. An index of the
+    rows must go then, lest it keep an old buffer alive.
     """
 
     _rows: Any
@@ -123,16 +124,17 @@ class Store:
             self._weights.extend(weights[kept])
         if isinstance(self._rows, Growing) and not isinstance(rows, np.ndarray):
             rows = rows.toarray()
-        before = self._rows.dtype
+        moves = self._rows.moves
         self._rows.extend(rows, threads)
         self._targets.extend(targets[kept])
-        if self._rows.dtype != before:
+        if self._rows.moves != moves:
             self.lineage = object()
         self._slide(window)
 
     def add_one(self, row: Any, target: float, window: int | None) -> None:
         """Append a row of weight 1 to dense rows of float64, with a target that fits its dtype."""
-        self._rows.append(row)
+        if self._rows.append(row):
+            self.lineage = object()
         self._targets.append(target)
         if self._weights is not None:
             self._weights.append(1.0)

@@ -43,14 +43,14 @@ def haversine(prepare: Callable[[Rows], np.ndarray]) -> Disguise:
     )
 
 
-def mahalanobis(prepare: Callable[[Rows], np.ndarray], rows: Rows, inverse: Any) -> Disguise:
-    """Rows times a root of the `inverse` covariance."""
+def mahalanobis(prepare: Callable[[Rows], np.ndarray], rows: Rows, inverse: Any) -> Disguise | None:
+    """Rows times a root of the `inverse` covariance; None if it has no root."""
     inverse, origin = np.asarray(inverse, float), prepare(rows[:1])
     if inverse.shape != (rows.shape[1],) * 2 or not np.isfinite(inverse).all():
         raise ValueError(f"VI must be a finite square matrix of side {rows.shape[1]}.")
     values, vectors = np.linalg.eigh((inverse + inverse.T) / 2)
     if values[0] < -1e-9 * values[-1]:
-        raise ValueError("VI is not an inverse covariance: it has a negative eigenvalue.")
+        return None
     root = vectors * np.sqrt(values.clip(0))
     # A sparse product adds each row's terms in one order. BLAS would move a row with its batch.
     return Disguise(lambda block: sparse.csr_array(prepare(block) - origin) @ root)

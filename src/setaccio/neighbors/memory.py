@@ -61,6 +61,11 @@ class Memory(RowReader):
         return self._store.ids
 
     @property
+    def encoder_(self) -> TableEncoder | None:
+        """What turns words, dates and gaps into rows; None for a model of plain numbers."""
+        return self._table
+
+    @property
     def named_feature_weights_(self) -> dict[str, float]:
         """`feature_weights_` by column name."""
         width = self._store.rows.shape[1]
@@ -179,7 +184,10 @@ class Memory(RowReader):
         if self.window is not None and not (type(self.window) is int and self.window > 0):
             self._validate_params()  # it may have been set since fit
         threads = thread_count(self.n_jobs) if batch.rows.size > 1 << 22 else 1
+        lineage = self._store.lineage
         self._store.add(*batch, self.window, threads)
+        if self._store.lineage is not lineage:
+            self._cache.search = None
         if self.window and self._table is not None:
             words = sum(map(len, self._table.categories))
             if words > 2 * self.window * self.n_features_in_:

@@ -102,7 +102,9 @@ def numeric_index(rows: Rows, metric: Any, params: dict[str, Any], scaling: Scal
                 params["V"] if "V" in params else np.cov(prepare(rows).T, ddof=int(n_rows > 1))
             )
             inverse = np.linalg.pinv(np.atleast_2d(covariance), hermitian=True)
-        return EmbeddedIndex(rows, mahalanobis(prepare, rows, inverse))
+        if disguise := mahalanobis(prepare, rows, inverse):
+            return EmbeddedIndex(rows, disguise)
+        params = {"VI": inverse}
     measure = _foreign_distances(rows, metric, params, scaling)
     if callable(metric) or metric == "pyfunc":  # it holds the GIL, and may not be safe in threads
         return MatrixIndex(measure, n_rows, width + 1000, threaded=False)
