@@ -39,7 +39,7 @@ def table(learner: type, rows: Callable[[np.ndarray], np.ndarray]) -> None:
     for size in SIZES:
         X, y, _, _ = gaussian(size, 30, 4)
         for name, given in inputs(rows(X)).items():
-            ours, theirs = learner(max_iter=5), Perceptron(max_iter=5, tol=None)
+            ours, theirs = learner(max_iter=5).fit(given, y), Perceptron(max_iter=5, tol=None)
             logistic = SGDClassifier("log_loss", max_iter=1, tol=None)
             encode = (
                 DictVectorizer(sparse=False).fit(given[:1]).transform if name == "dicts" else None

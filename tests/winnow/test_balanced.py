@@ -1,6 +1,7 @@
 import copy
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.datasets import load_breast_cancer, load_digits, make_multilabel_classification
@@ -33,11 +34,14 @@ def test_each_class_follows_the_reference(n_classes):
             assert model.intercept_[place] == pytest.approx(bias, abs=1e-4)
 
 
-@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array, np.ndarray.tolist])
-def test_scores_are_linear_in_the_raw_columns(storage):
+@pytest.mark.parametrize(
+    "storage", [np.asarray, np.asfortranarray, sparse.csr_array, np.ndarray.tolist, pd.DataFrame]
+)
+@pytest.mark.parametrize("n_classes", [10, 40])
+def test_scores_are_linear_in_the_raw_columns(storage, n_classes):
     X, y = load_digits(return_X_y=True)
     X[:, 5] += 1000
-    model = BalancedWinnow(max_iter=1).fit(X, y)
+    model = BalancedWinnow(max_iter=1).fit(X, np.arange(len(y)) % n_classes)
     X[::2, 5] = 0
     expected = X @ model.coef_.T + model.intercept_
     np.testing.assert_allclose(model.decision_function(storage(X)), expected, atol=1e-8)

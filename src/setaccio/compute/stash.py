@@ -7,7 +7,7 @@ with `fetch`.
 
 from collections.abc import Callable, Hashable
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numba import typeof, types
@@ -30,7 +30,7 @@ def bind(function: Any, state: Any, variant: Hashable, *examples: Any) -> Callab
         entry = function.compile((types.TypeRef(kind), types.intp, *map(typeof, examples)))
         context = cpu_target.target_context
         size = context.get_abi_sizeof(context.get_value_type(kind))
-        _COMPILED[function, variant] = entry, _stash.compile((kind, types.intp)), size
+        _COMPILED[function, variant] = entry, cast(Any, _stash).compile((kind, types.intp)), size
     entry, stash, size = _COMPILED[function, variant]
     memory = np.empty(size // 8 + 1, np.uint64)
     stash(state, memory.ctypes.data)

@@ -35,7 +35,7 @@ class _Counts(NamedTuple):
 
 
 @storable
-class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turn raw strings into rows of sublinear tf-idf, of unit length.
 
     A word is a run of letters and digits in any script, without regard to case or to how its
@@ -243,7 +243,9 @@ def _check_range(vectorizer: TextVectorizer, name: str) -> tuple[int, int]:
     match getattr(vectorizer, name):
         case None:
             return 1, 0
-        case (Integral() as least, Integral() as most) if 0 < int(least) <= most <= _LONGEST_NGRAM:
+        case (Integral() as least, Integral() as most) if (
+            0 < int(least) <= int(most) <= _LONGEST_NGRAM
+        ):
             return int(least), int(most)
         case other:
             raise ValueError(

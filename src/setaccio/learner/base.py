@@ -69,7 +69,10 @@ class Learner(BaseEstimator):
     def _check_columns(self, X: Any, *, reset: bool) -> None:
         """Record (`reset`) or compare the number and names of a matrix's or frame's columns."""
         if hasattr(X, "columns") or hasattr(self, "feature_names_in_"):
-            validate_data(self, X, reset=reset, skip_check_array=True)
+            names = [*getattr(X, "columns", ())]
+            known = getattr(self, "feature_names_in_", np.empty(0)).tolist()
+            if reset or not all(type(name) is str for name in names) or names != known or not known:
+                validate_data(self, X, reset=reset, skip_check_array=True)
         elif reset:
             self.n_features_in_ = X.shape[1]
         elif X.shape[1] != getattr(self, "n_features_in_", None):

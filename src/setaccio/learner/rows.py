@@ -16,7 +16,9 @@ def check_rows(X: Any, *, allow_nan: bool = False, ordered: bool = True) -> Rows
     with `X` and may be read-only; `X` is never changed. CSR comes with sorted indices, no
     duplicates and no stored zeros, unless `ordered` is false.
     """
-    if type(X) is not np.ndarray and hasattr(X, "sparse"):  # pandas, with every column sparse
+    if has_only_numbers(X):
+        X = X.to_numpy()
+    elif hasattr(X, "columns") and hasattr(X, "sparse"):  # pandas, with every column sparse
         X = X.sparse.to_coo() if all(kind.fill_value == 0 for kind in X.dtypes) else X.to_numpy()
     if sparse.issparse(X):
         rows = _check_sparse(X, ordered)
@@ -33,6 +35,20 @@ def check_rows(X: Any, *, allow_nan: bool = False, ordered: bool = True) -> Rows
         if suspect:
             _refuse_non_finite(rows, allow_nan)
     return rows
+
+
+def has_only_numbers(X: Any) -> bool:
+    """Whether `X` is a pandas or Polars frame of plain floats and integers. This is quick."""
+    if not (hasattr(X, "columns") and hasattr(X, "to_numpy") and hasattr(X, "dtypes")):
+        return False
+    return all(
+        dtype.kind in "iuf" if isinstance(dtype, np.dtype) else _is_polars_number(dtype)
+        for dtype in set(X.dtypes)
+    )
+
+
+def _is_polars_number(dtype: Any) -> bool:
+    return hasattr(dtype, "to_python") and dtype.to_python() in (int, float)
 
 
 def place_of(rows: Rows, position: int) -> str:

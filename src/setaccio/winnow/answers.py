@@ -78,12 +78,16 @@ class Predictor(OnlineLearner):
         if self.multilabel_:
             return expit(odds.clip(-30, 30, out=odds), out=odds)
         if self._shown().start:
-            proba = expit(odds * [-2, 2])
+            odds = np.vstack([-odds.T, odds.T])
         else:
-            odds -= odds.max(axis=1, keepdims=True)
-            proba = np.exp(odds, out=odds)
-            proba /= proba.sum(axis=1, keepdims=True)
-        return raise_winners(proba, self._winners(scores))
+            odds = np.ascontiguousarray(odds.T)  # NumPy reduces long rows far sooner than short
+        odds -= odds.max(axis=0)
+        tied = np.flatnonzero(np.count_nonzero(odds > -1e-12, axis=0) > 1)
+        np.exp(odds, out=odds)
+        proba = (odds / odds.sum(axis=0)).T
+        if len(tied):
+            proba[tied] = raise_winners(proba[tied], self._winners(scores[tied]))
+        return proba
 
     def predict_one(self, x: Mapping[Any, Any]) -> Any:
         """The label of `x`, a dict from feature names to values. None before any example."""

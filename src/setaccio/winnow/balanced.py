@@ -7,10 +7,12 @@ from scipy import sparse
 from sklearn.utils import Tags
 
 from setaccio.learner import Coding, check_rows, class_weights
+from setaccio.learner.rows import has_only_numbers
 from setaccio.storable import require, storable
 from setaccio.winnow.arrays import EFFORT
 from setaccio.winnow.base import Winnow
 from setaccio.winnow.matrices import real_rows
+from setaccio.winnow.passes import multiply
 from setaccio.winnow.rows import Rows, frozen
 from setaccio.winnow.rules import Balanced
 from setaccio.winnow.table import Table
@@ -152,6 +154,23 @@ class BalancedWinnow(Winnow):
             X if hasattr(X, "columns") else _shaped(len(rows.first), width), reset=not fitted
         )
         return rows, width
+
+    def _scores(self, X: Any) -> np.ndarray:
+        """A frame lies in memory by column, and one matrix product costs less than turning it."""
+        self._require_fitted()
+        matrix = X.to_numpy() if self.table_.width and has_only_numbers(X) else X
+        if (
+            self.table_.width
+            and type(matrix) is np.ndarray
+            and matrix.dtype == np.float64
+            and matrix.ndim == 2
+            and np.isfortran(matrix)
+        ):
+            self._check_columns(X, reset=False)
+            scores = multiply(matrix, self.coef_[:, : matrix.shape[1]], self.intercept_)
+            if np.isfinite(scores).all():
+                return scores
+        return super()._scores(X)
 
     def check_state(self) -> None:
         super().check_state()

@@ -1,5 +1,7 @@
 """The training loop and the scoring loop, for any rule and any kind of row."""
 
+from typing import Any
+
 import numpy as np
 
 from setaccio.compute import vector as v
@@ -28,7 +30,8 @@ def learn(
     """
     mistakes = v.load(model.tallies[block], MISTAKES * LANES, LANES)
     for number in range(len(targets.first)):
-        row, truth = rows.row(number), v.splat(-1.0, LANES)
+        row: Any = rows.row(number)
+        truth = v.splat(-1.0, LANES)
         for lane in targets.lanes[targets.first[number] : targets.last[number]]:
             truth += v.load(_SIGNS, lane % LANES * LANES, LANES) * np.float64(
                 lane // LANES == block
@@ -48,7 +51,8 @@ def score(rule: Rule, model: Model, rows: Rows | DenseRows, scores: np.ndarray) 
     """Write `scores`, [row, lane], for scaled rows."""
     for block in range(len(model.tallies)):
         for number in range(len(scores)):
-            v.store(scores[number], block * LANES, rule.score(model, block, rows.row(number)))
+            row: Any = rows.row(number)
+            v.store(scores[number], block * LANES, rule.score(model, block, row))
 
 
 @kernel

@@ -133,7 +133,7 @@ def _count_disorder(starts: np.ndarray, columns: np.ndarray, width: int) -> int:
             return -1
         if 0 < start < end:
             disorder = np.uint32(disorder - np.uint32(columns[start] <= columns[start - 1]))
-    return np.int64(disorder) if highest < width else -1
+    return int(disorder) if highest < width else -1
 
 
 @kernel

@@ -10,13 +10,15 @@ import narwhals as nw
 import numpy as np
 
 from setaccio.features import is_mixed
+from setaccio.features.table_columns import is_frame
+from setaccio.learner.rows import has_only_numbers
 from setaccio.winnow.matrices import LARGEST
 from setaccio.winnow.rows import Rows, make_rows
 from setaccio.winnow.table import Table
 
 Example = dict[Hashable, float]
 
-_NUMBERS = float, int, np.bool_, Real, Decimal
+_NUMBERS: tuple[Any, ...] = float, int, np.bool_, Real, Decimal
 _FIRST_ROOM = 4000  # growing a table costs as much as learning a hundred dicts
 
 
@@ -24,9 +26,7 @@ def as_dicts(X: Any, by_name: bool) -> Sequence[Mapping[Any, Any]] | None:
     """`X` if it is a list of dicts, or a frame's rows if it holds words or is wanted `by_name`."""
     if isinstance(X, list | tuple):
         return X if X and isinstance(X[0], Mapping) else None
-    if not (hasattr(X, "columns") and nw.dependencies.is_into_dataframe(X)):
-        return None
-    if not (by_name or is_mixed(X)):
+    if not (is_frame(X) and (by_name or (not has_only_numbers(X) and is_mixed(X)))):
         return None
     frame = nw.from_native(X, eager_only=True)
     if frame.is_empty():
@@ -99,7 +99,8 @@ def admit_in_turn(
     table: Table, examples: Sequence[Example], cap: int | None
 ) -> Iterator[tuple[slice, list[Example]]]:
     """Admit the features of `examples`, yielding each run to be learned before a drop."""
-    start, held = 0, []
+    start = 0
+    held: list[Example] = []
     for row, example in enumerate(examples):
         full = cap is not None and table.n_features + len(example) > cap
         if full and held:

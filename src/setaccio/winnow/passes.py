@@ -140,11 +140,20 @@ def _dense_scorer(rule: Rule, table: Table, classes: slice) -> Scorer:
     def score(rows: Rows, scores: np.ndarray) -> None:
         values = rows.values[rows.first[0] : rows.last[-1]].reshape(-1, width)
         if count > _FEW_CLASSES:
-            with np.errstate(all="ignore"):
-                scores[:] = values @ coefficients.T + intercepts + GRID - GRID
+            scores[:] = multiply(values, coefficients, intercepts)
         else:
             by_lane = np.empty((len(scores), blocks * LANES))
             loop.score(rule, model, DenseRows(values, rows.squares), by_lane)
             scores[:] = by_lane[:, :count]
 
     return score
+
+
+def multiply(X: np.ndarray, coefficients: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
+    """Dense rows' scores by one matrix product, rounded as the kernels round them."""
+    with np.errstate(all="ignore"):
+        scores = coefficients @ X.T
+        scores += intercepts[:, np.newaxis]
+        scores += GRID
+        scores -= GRID
+    return scores.T

@@ -81,7 +81,9 @@ class DenseBatch(NamedTuple):
     @classmethod
     def empty(cls, n_rows: int, width: int) -> "DenseBatch":
         width = padded(width)
-        return cls(np.empty((n_rows, width)), *np.zeros((2, width)), np.empty(n_rows, np.float32))
+        return cls(
+            np.empty((n_rows, width)), np.zeros(width), np.zeros(width), np.empty(n_rows, "f4")
+        )
 
     def rows(self) -> DenseRows:
         return DenseRows(frozen(self.values), self.squares)
@@ -96,8 +98,6 @@ class DenseBatch(NamedTuple):
             self.centres[column], self.factors[column] = scale[CENTRE], factor(scale)
         squares = peaks = v.splat(0.0, RUN)
         for place in range(0, count, RUN):
-            v.prefetch(row.values, place + 4 * count)
-            v.prefetch(row.values, place + 4 * count + RUN // 2)
             part = v.convert(v.load_first(row.values, place, count - place, RUN), np.float64)
             part = (part - v.load(self.centres, place, RUN)) * v.load(self.factors, place, RUN)
             v.store(values, place, part)
@@ -113,6 +113,9 @@ def prepare(model: Model, rows: Rows, batch: SparseBatch | DenseBatch, learns: b
         row = rows.row(number)
         if not batch.fits(model, number, row):
             return number
+        coming = min(number + 4, len(rows.first) - 1)
+        for place in range(rows.first[coming], rows.last[coming] + 7, 8):
+            v.prefetch(rows.values, place)
         totals[SCALED] += learns and totals[OBSERVED] > 0
         due = totals[OBSERVED] < _EAGER or np.int64(totals[SCALED]) % _STRIDE == 0
         observed = learns and due and not measure(row.values)[2]

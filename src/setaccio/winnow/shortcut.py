@@ -73,8 +73,8 @@ class Shortcut:
             batch.rows(),
             np.empty((len(model.weights), 1, LANES)),
         )
-        self.learn = bind(_learn_one, state, type(rule), 0, 0, 1.0)
-        self.answer = bind(_answer_one, state, type(rule), 0, self.scores)
+        self.learn = bind(_learn_one, state, state.binary, 0, 0, 1.0)
+        self.answer = bind(_answer_one, state, state.binary, 0, self.scores)
 
 
 @inline
@@ -128,7 +128,7 @@ def _answer_one(kind: Any, address: int, example: int, scores: np.ndarray) -> in
     if model.totals[OBSERVED]:
         for place in range(count):
             values[place] *= factor(model.scales[columns[place]])
-        count += np.int64(write_origin(model, columns[count:], values[count:]))
+        count += int(write_origin(model, columns[count:], values[count:]))
     row = SparseRow(columns[:count], values[:count])
     for block in range(len(model.weights)):
         v.store(state.by_lane, block * LANES, state.rule.score(model, block, row))
@@ -137,5 +137,5 @@ def _answer_one(kind: Any, address: int, example: int, scores: np.ndarray) -> in
         scores[place] = state.by_lane[lane // LANES, 0, lane % LANES]
         best = place if scores[place] > scores[best] else best
     if len(scores) == 2:
-        scores[0], best = -scores[1], np.int64(scores[1] > 0)
+        scores[0], best = -scores[1], int(scores[1] > 0)
     return best
