@@ -53,30 +53,39 @@ def _accuracy(model: Path) -> float:
     return float(np.mean(classifier.predict(test.X) == test.y))
 
 
-def _against_vowpal_wabbit(by_class: bool) -> None:
+def _rival_accuracy(model: Path) -> float:
+    guesses = model.with_suffix(".txt")
+    _run("vowpalwabbit", "-t", "-i", model, "-d", test := _file("test", 1, "vw"), "-p", guesses)
+    truth = [int(line.partition(b" ")[0]) for line in test.read_bytes().splitlines()]
+    return float(np.mean(np.loadtxt(guesses) == truth))
+
+
+def _against_vowpal_wabbit(bits: int, by_class: bool) -> None:
+    """Vowpal Wabbit cannot shuffle, so it is always given shuffled rows."""
     ours, theirs = _file("train", 30, "tsv", by_class), _file("train", 30, "vw")
     with tempfile.TemporaryDirectory() as folder:
         model, rival = Path(folder, "model"), Path(folder, "rival")
 
         def check(*_: object) -> None:
-            print(f"accuracy on the test set: {(accuracy := _accuracy(model)):.1%}")
-            assert accuracy > 0.8
+            accuracy, rivals = _accuracy(model), _rival_accuracy(rival)
+            print(f"Test accuracy: {accuracy:.1%}; Vowpal Wabbit {rivals:.1%}")
+            assert accuracy >= rivals
 
-        options = "--oaa", 20, "--quiet", "-d", theirs, "-f", rival
-        peers = {"Vowpal Wabbit": lambda: _run("vowpalwabbit", *options)}
+        options = "--oaa", 20, "-b", bits, "--quiet", "-d", theirs, "-f", rival
+        peers = {f"Vowpal Wabbit -b {bits}": lambda: _run("vowpalwabbit", *options)}
         title = f"One pass over {ours.stat().st_size / 1e6:.0f} MB{', sorted by class' * by_class}"
         race(title, lambda: _train(ours, model), peers, check)
 
 
 @workload
-def one_pass() -> None:
-    _against_vowpal_wabbit(by_class=False)
+def one_pass_default_table() -> None:
+    """Vowpal Wabbit at its fastest: its default table has too few weights for this vocabulary."""
+    _against_vowpal_wabbit(bits=18, by_class=False)
 
 
 @workload
-def one_pass_sorted() -> None:
-    """Vowpal Wabbit cannot shuffle, so it is still given the shuffled rows."""
-    _against_vowpal_wabbit(by_class=True)
+def one_pass_large_table() -> None:
+    _against_vowpal_wabbit(bits=24, by_class=True)
 
 
 @workload

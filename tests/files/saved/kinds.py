@@ -16,6 +16,7 @@ import scipy.sparse
 from sklearn.pipeline import make_pipeline
 
 import setaccio
+from setaccio.files import from_records
 from setaccio.files.model_file import FORMAT
 
 FOLDER = Path(__file__).parent
@@ -41,7 +42,10 @@ class Kind(NamedTuple):
     y: Any = CLASSES
 
     def fit(self):
-        return self.make().fit(self.X[:18], self.y[:18])
+        model = self.make().fit(self.X[:18], self.y[:18])
+        if isinstance(model, setaccio.Model):  # as the command line leaves it
+            model.schema_ = from_records(self.X.to_dicts()).schema
+        return model
 
     def answers(self, model):
         """What the model says of the rows that it has not seen."""
@@ -79,11 +83,20 @@ KINDS = {
     ),
     "knn-tuned": Kind(lambda: setaccio.KNeighborsClassifierCV(n_neighbors=[1, 3]), TABLE),
     "knn-regressor": Kind(lambda: setaccio.KNeighborsRegressor(3), NUMBERS, _N / 8),
+    "knn-tuned-regressor": Kind(
+        lambda: setaccio.KNeighborsRegressorCV(n_neighbors=[1, 3]), NUMBERS, _N / 8
+    ),
     "nearest": Kind(lambda: setaccio.NearestNeighbors(n_neighbors=2), NUMBERS),
     "transformer": Kind(lambda: setaccio.KNeighborsTransformer(n_neighbors=2), NUMBERS),
     "tree": Kind(lambda: setaccio.LazyTreeClassifier(), TABLE),
     "forest": Kind(lambda: setaccio.LazyTreeClassifier(n_trees=3, random_state=0), NUMBERS),
     "rote": Kind(lambda: setaccio.RoteClassifier(), BITS),
+    "prepared-text": Kind(
+        lambda: setaccio.Model("winnow"), TABLE.with_columns(text=pl.Series(TEXTS))
+    ),
+    "prepared-knn": Kind(
+        lambda: setaccio.Model("knn", positive="a", max_false_positives=0.5), TABLE
+    ),
 }
 
 
