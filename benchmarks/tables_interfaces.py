@@ -20,7 +20,9 @@ SIZES = 150, 5000, 50_000
 
 def interfaces(count: int) -> Iterator[tuple[str, Any, Any, np.ndarray, np.ndarray, Any]]:
     """Name, rows, queries, their labels, and what scikit-learn needs in front to take them."""
-    X, y = make_classification(count * 5 // 4, 20, n_informative=6, n_classes=3, class_sep=1.5, random_state=0)
+    X, y = make_classification(
+        count * 5 // 4, 20, n_informative=6, n_classes=3, class_sep=1.5, random_state=0
+    )
     words = {f"w{j}": np.char.add("v", X[:, j].round().astype(str)) for j in range(8)}
     frame = pl.DataFrame({**words, **{f"n{j}": X[:, j] for j in range(8, 20)}})
     noise = sparse.random_array((len(X), 2000), density=0.01, rng=0)
@@ -48,15 +50,25 @@ def compare(title: str, ours: Any, peer: Any, sizes: tuple[int, ...]) -> None:
     for count in sizes:
         for name, X, queries, y, truth, encoder in interfaces(count):
             models = ours, make_pipeline(encoder, peer)
-            own, theirs = (lambda m=m, X=X, y=y, q=queries: m.fit(X, y).predict_proba(q).argmax(axis=1) for m in models)
-            race(f"{title}, {name}", own, {"scikit-learn": theirs}, as_accurate(truth, 0.05 + count**-0.5 * 2))
+            own, theirs = (
+                lambda m=m, X=X, y=y, q=queries: m.fit(X, y).predict_proba(q).argmax(axis=1)
+                for m in models
+            )
+            race(
+                f"{title}, {name}",
+                own,
+                {"scikit-learn": theirs},
+                as_accurate(truth, 0.05 + count**-0.5 * 2),
+            )
 
 
 @workload
 def lazy_tree() -> None:
     from sklearn.tree import DecisionTreeClassifier
 
-    compare("lazy tree", setaccio.LazyTreeClassifier(), DecisionTreeClassifier(random_state=0), SIZES)
+    compare(
+        "lazy tree", setaccio.LazyTreeClassifier(), DecisionTreeClassifier(random_state=0), SIZES
+    )
 
 
 @workload
@@ -80,7 +92,9 @@ def self_tuning() -> None:
 @workload
 def rote() -> None:
     def join(X: pd.DataFrame, y: np.ndarray, queries: pd.DataFrame) -> np.ndarray:
-        return queries.merge(X.assign(label=y).drop_duplicates(list(X)), how="left")["label"].to_numpy()
+        return queries.merge(X.assign(label=y).drop_duplicates(list(X)), how="left")[
+            "label"
+        ].to_numpy()
 
     for count in SIZES:
         X, y = next((X, y) for name, X, _, y, *_ in interfaces(count) if "pandas" in name)
@@ -99,7 +113,11 @@ def explaining_and_learning() -> None:
 
     for count in SIZES:
         _, X, queries, y, _, _ = list(interfaces(count))[-1]
-        for model in (setaccio.LazyTreeClassifier(), setaccio.RoteClassifier(), setaccio.KNeighborsClassifier(metric="heom")):
+        for model in (
+            setaccio.LazyTreeClassifier(),
+            setaccio.RoteClassifier(),
+            setaccio.KNeighborsClassifier(metric="heom"),
+        ):
             model.fit(X, y).explain(queries[:1])
             jobs = {
                 "explain": (lambda m=model, q=queries[:30]: m.explain(q), 30),
@@ -107,5 +125,8 @@ def explaining_and_learning() -> None:
                 "learn_one": (lambda m=model, x=X[0]: m.learn_one(x, 0), 1),
                 "both": (lambda m=model, x=X[0]: (m.predict_one(x), m.learn_one(x, 0)), 1),
             }
-            times = (f"{name} {best_time(job)[0] / rows * 1e6:,.0f}" for name, (job, rows) in jobs.items())
+            times = (
+                f"{name} {best_time(job)[0] / rows * 1e6:,.0f}"
+                for name, (job, rows) in jobs.items()
+            )
             print(f"{type(model).__name__}, {count} rows: {', '.join(times)} µs")

@@ -1,5 +1,6 @@
 """The simplest lazy learner: answer what has been seen before, and nothing else."""
 
+import copy
 import itertools
 import numbers
 import threading
@@ -137,6 +138,14 @@ class RoteClassifier(TableClassifier):
             if not hasattr(self.fallback_, "forget"):
                 raise ValueError("The fallback cannot forget rows: fit again without them.")
             self.fallback_.forget(ids)
+        return self
+
+    @all_or_nothing
+    def widen(self, n_features: int) -> Self:
+        """Add columns that are 0 in every stored sparse row, in the fallback too."""
+        super().widen(n_features)
+        if hasattr(self.fallback_, "widen"):
+            self.fallback_ = copy.copy(self.fallback_).widen(n_features)
         return self
 
     def predict(self, X: Any) -> np.ndarray:

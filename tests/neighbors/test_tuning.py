@@ -131,6 +131,17 @@ def test_a_rare_class_is_not_tuned_by_accuracy():
     assert KNeighborsClassifierCV().fit(X, y).scoring_ == "neg_brier_score"
 
 
+@pytest.mark.parametrize("scoring", ["recall", "average_precision"])
+@pytest.mark.parametrize("names", [["common", "rare"], ["usual", "rare"]])
+def test_of_two_named_classes_the_rarer_is_scored(scoring, names):
+    X, y = make_blobs([60, 12], cluster_std=6, random_state=0)
+    fits = (
+        KNeighborsClassifierCV(5, scoring=scoring, **PLAIN).fit(X, labels)
+        for labels in (y, np.take(names, y))
+    )
+    assert_allclose(*(fit.cv_results_["mean_test_score"] for fit in fits))
+
+
 def test_more_rows_keep_the_settings():
     X, y = load_wine(return_X_y=True)
     tuned = KNeighborsClassifierCV(feature_weights="winnow").partial_fit(

@@ -111,6 +111,14 @@ def test_sparse_rows_answer_as_dense_ones(params):
     assert_array_equal(tree.predict_proba(X[:200]), expected)
 
 
+def test_a_vocabulary_can_grow():
+    tree = LazyTreeClassifier().fit(sparse.eye_array(2), ["ham", "spam"]).widen(3)
+    tree.partial_fit(sparse.csr_array([[0, 0, 1]]), ["eggs"])
+    why = tree.explain(np.eye(3), feature_names=["hello", "free", "fried"])
+    assert [each.prediction for each in why] == ["ham", "spam", "eggs"]
+    assert str(why[0]) == "if hello > 0.5 then ham (ham: 1)"
+
+
 def test_an_id_column_does_not_fool_it():
     X, y = load_wine(return_X_y=True, as_frame=True)
     named = X.assign(name=[f"bottle {row}" for row in range(len(X))])[["name", *X]]

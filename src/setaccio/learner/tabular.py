@@ -126,6 +126,18 @@ class TableClassifier(Classifier):
         winners = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]
 
+    @all_or_nothing
+    def widen(self, n_features: int) -> Self:
+        """Add columns that are 0 in every stored sparse row, as when a vocabulary has grown."""
+        self._require_fitted()
+        if n_features == self.n_features_in_:
+            return self
+        if self.encoder_ is not None or n_features < self.n_features_in_:
+            raise ValueError("Only a model of sparse rows can be widened, and none narrowed.")
+        self.store_, self.n_features_in_ = self.store_.snapshot(), n_features
+        self.store_.widen(n_features)
+        return self
+
     def holds(self, X: Any) -> np.ndarray:
         """Whether each row of `X` is identical to a stored row."""
         queries = self._queries(X)

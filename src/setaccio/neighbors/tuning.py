@@ -216,7 +216,8 @@ class KNeighborsClassifierCV(_SelfTuning, Classifier):
         "auto" is equal weights, with 0 for id columns, and "winnow".
     scoring
         The name of one of scikit-learn's scores, or a scorer. None is accuracy, with the Brier
-        score to break ties; but the Brier score alone if one class has over 80% of the rows.
+        score to break ties; but the Brier score alone if one class has over 80% of the rows. Of two
+        classes, "f1" and the like score the one called 1, or else the rarer.
     max_queries
         The most rows to leave out in turn; each searches all the others. None is 24,000 shared
         among the distances to try, and at least 2,000 for each.

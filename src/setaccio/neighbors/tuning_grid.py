@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from setaccio.learner import Rows
-from setaccio.neighbors.metrics import MIXED, heeds_scale
+from setaccio.neighbors.metrics import MINKOWSKI, MIXED, heeds_scale
 from setaccio.neighbors.relevance import without_ids
 
 AUTO = "auto"
@@ -17,6 +17,7 @@ N_NEIGHBORS = (1, 2, 3, 5, 7, 10, 14, 20, 28, 40)
 RULES = ("uniform", "distance", "inverse_square")
 
 _WIDEST_TABLE = 100
+_WIDEST_WEIGHED = 400  # thin rows; wider ones are words or fingerprints, too many to weigh
 _LARGEST_TABLE = 400_000  # cells; from there, plain numbers have faster engines
 _THIN = 0.3  # the share of values other than 0 below which rows are like sets of words
 
@@ -61,31 +62,31 @@ def make_grid(given: dict[str, Any], rows: Rows, nominal: np.ndarray | None, cla
                 else [None]
             )
         ]
-    plain = None
-    if nominal is not None and not (mask := without_ids(rows, nominal)).all():
-        plain = mask
+    mask = None if nominal is None else without_ids(rows, nominal)
+    plain = None if mask is None or mask.all() else mask
     settings = []
     for metric, p in metrics:
-        scales: list[Any] = [None, "standard"]
+        exponent = {} if p is None else {"metric_params": {"p": p}} if metric in MIXED else {"p": p}
+        # More candidates than these chose no better, and often worse: the best is partly luck.
+        full = p == 1 or metric in ("manhattan", "gower") or (p is None and "metric" in chosen)
+        scales: list[Any] = ["standard", None]
         if metric in MIXED:
-            scales = [None] if nominal is not None and nominal.all() else ["minmax", "rank"]
+            scales = (
+                [None] if nominal is not None and nominal.all() else ["minmax", "rank"][: 1 + full]
+            )
         elif thin or metric == "precomputed" or not heeds_scale(metric):
             scales = [None]
-        # Learned weights go best with p=1, and would cost much on wide rows of words or bits.
         learns = (
-            p == 1 or metric in ("manhattan", "gower") or ("metric" in chosen and metric in MIXED)
+            full
+            and metric in (*MIXED, *MINKOWSKI)
+            and not (thin and rows.shape[1] > _WIDEST_WEIGHED)
         )
-        weights = (
-            [plain, "winnow"]
-            if learns and not (thin and rows.shape[1] > 4 * _WIDEST_TABLE)
-            else [plain]
-        )
-        exponent = {} if p is None else {"metric_params": {"p": p}} if metric in MIXED else {"p": p}
-        settings += [
-            {"metric": metric, **exponent, "scale": scale, "feature_weights": factors}
-            for scale in chosen.get("scale", scales)
-            for factors in chosen.get("feature_weights", weights)
-        ]
+        for place, scale in enumerate(chosen.get("scale", scales)):
+            weights = [plain, "winnow"] if learns and place == 0 else [plain]
+            settings += [
+                {"metric": metric, **exponent, "scale": scale, "feature_weights": factors}
+                for factors in chosen.get("feature_weights", weights)
+            ]
     return Grid(settings, [int(k) for k in ks], list(rules))
 
 
@@ -102,7 +103,7 @@ def _metrics(
     if thin:
         values = rows.data if sparse.issparse(rows) else rows[rows != 0]
         names = ["jaccard", "cosine"] if (values == 1).all() else ["cosine", "euclidean"]
-        names += ["manhattan"] * (rows.shape[1] <= 4 * _WIDEST_TABLE)
+        names += ["manhattan"] * (rows.shape[1] <= _WIDEST_WEIGHED)
     return [(name, None) for name in names]
 
 

@@ -146,6 +146,14 @@ class Scored:
         self._scorer: Callable[..., float] = get_scorer(scoring)
         self._queries, self._grid, self._classes = queries, grid, classes
         self._parts: list[tuple[np.ndarray, Voters]] = []
+        if (
+            isinstance(scoring, str)
+            and classes is not None
+            and len(classes) == 2
+            and classes[1] != 1
+        ):
+            # A score such as "f1" is that of the class called 1. With none, it is the rarer one's.
+            self._classes = np.argsort(-np.bincount(queries.targets, minlength=2), kind="stable")
 
     def add(self, places: np.ndarray, voters: Voters) -> None:
         self._parts.append((places, voters))
@@ -182,6 +190,6 @@ class Scored:
         results = [elect(*poll, len(self._classes)) for poll in polls]
         proba, winners = (np.concatenate(field)[order] for field in zip(*results, strict=True))
         model = _Classes()
-        model.classes_, model.answers = self._classes, self._classes[winners]
-        model.proba = raise_winners(proba, winners)
+        model.classes_, model.answers = np.sort(self._classes), self._classes[winners]
+        model.proba = raise_winners(proba, winners)[:, np.argsort(self._classes)]
         return model

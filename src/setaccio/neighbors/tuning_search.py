@@ -5,7 +5,8 @@ into folds, and each fold searches all the rows under what was learned without i
 """
 
 import copy
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,13 @@ from setaccio.neighbors.metrics import check_column_weights, effective
 from setaccio.neighbors.relevance import classes_of, learn_weights, winnow_weights, without_ids
 from setaccio.neighbors.tuning_grid import Grid
 from setaccio.neighbors.tuning_scores import Queries
+from setaccio.neighbors.votes import Voters
 from setaccio.neighbors.voting import VotingNeighbors
 from setaccio.search import Searcher
 from setaccio.search.mixed import MIXED, MixedIndex
 
 FOLDS = 3
-_SIDE_BY_SIDE = 5000, 2_000_000  # cells between which whole settings run on threads of their own
+_SIDE_BY_SIDE = 5000, 2_000_000  # cells between which each fold runs on one thread
 
 
 def draw_queries(targets: np.ndarray, weights: np.ndarray | None, most: int) -> Queries:
@@ -49,79 +51,75 @@ def score_grid(
     """
     groups: dict[Any, list[int]] = {}
     for place, setting in enumerate(grid.settings):
-        groups.setdefault((str(setting["metric"]), setting["scale"]), []).append(place)
-    threads = thread_count(n_jobs)
-    if len(groups) < threads or not _SIDE_BY_SIDE[0] < cells < _SIDE_BY_SIDE[1]:
-        threads = 1
-    inner = n_jobs if threads == 1 else 1
-    scores: list[Any] = [None] * len(grid.settings)
+        groups.setdefault((repr(setting["metric"]), setting["scale"]), []).append(place)
+    tallies, scores = [scorer() for _ in grid.settings], {}
+    small = cells < _SIDE_BY_SIDE[1] and len(grid.settings) > 1
+    inner = 1 if small else n_jobs
 
-    def score_group(places: list[int]) -> None:
-        model = fitted(grid.settings[places[0]])
-        store, searches = model._store, _Searches(model, queries, inner)
-        for place in places:
-            tally = scorer()
-            for fold, index in searches.under(grid.settings[place]):
-                Finder(index, store.targets, store.weights).poll(
-                    store.rows[queries.rows[fold]],
-                    max(grid.ks),
-                    lambda at, voters, tally=tally, fold=fold: tally.add(fold[at], voters),
-                    inner,
-                    leave_out=queries.rows[fold],
-                )
-            scores[place] = tally.scores()
+    def score_fold(task: tuple[_Searches, int, np.ndarray]) -> None:
+        searches, place, fold = task
+        store, rows = searches.model._store, queries.rows[fold]
+        finder = Finder(searches.under(grid.settings[place], rows), store.targets, store.weights)
 
-    run(score_group, groups.values(), threads)
-    return np.concatenate(scores, axis=1)
+        def consume(positions: np.ndarray, voters: Voters) -> None:
+            tallies[place].add(fold[positions], voters)
+
+        finder.poll(store.rows[rows], max(grid.ks), consume, inner, leave_out=rows)
+
+    # Large rows are held for one group at a time, and their own searches keep the threads busy.
+    for together in [list(groups.values())] if small else [[group] for group in groups.values()]:
+        tasks = []
+        for group in together:
+            searches = _Searches(fitted(grid.settings[group[0]]), inner)
+            tasks += [
+                (searches, place, fold)
+                for place in group
+                for fold in _folds(grid.settings[place], len(queries.rows))
+            ]
+        tasks.sort(key=lambda task: len(task[2]))  # the small folds have weights to learn
+        run(score_fold, tasks, thread_count(n_jobs) if small and cells > _SIDE_BY_SIDE[0] else 1)
+        for place in itertools.chain(*together):
+            scores[place], tallies[place] = tallies[place].scores(), None
+    return np.concatenate([scores[place] for place in sorted(scores)], axis=1)
+
+
+def _folds(setting: dict[str, Any], n_queries: int) -> list[np.ndarray]:
+    learns = isinstance(setting["feature_weights"], str) or setting["metric"] == "hvdm"
+    count = min(FOLDS, n_queries) if learns else 1
+    return [np.arange(first, n_queries, count) for first in range(count)]
 
 
 class _Searches:
     """Searchers of a model's rows, for settings that share its metric and its scale."""
 
-    def __init__(self, model: VotingNeighbors, queries: Queries, n_jobs: int | None) -> None:
-        self._model, self._queries, self._n_jobs = model, queries, n_jobs
+    def __init__(self, model: VotingNeighbors, n_jobs: int | None) -> None:
+        self.model, self._n_jobs = model, n_jobs
         self._labels = classes_of(model._store.targets[:, 0])
-        self._learned: dict[int, np.ndarray] = {}
-        self._table = None
         if model._table is not None:
-            self._table = MixedIndex(
-                model._store.rows,
-                model._table.nominal,
-                "heom",
-                scale=model.scale or MIXED[model.effective_metric_][1],
-            )
+            rows, nominal = model._store.rows, model._table.nominal
+            scale = model.scale or MIXED[model.effective_metric_][1]
+            self._table = MixedIndex(rows, nominal, "heom", scale=scale)
+            self._start = without_ids(rows, nominal)
 
-    def under(self, setting: dict[str, Any]) -> Iterator[tuple[np.ndarray, Searcher]]:
-        """Each fold's places among the queries, and what it searches."""
-        model, weights = copy.copy(self._model), setting["feature_weights"]
-        learns = isinstance(weights, str)
-        if weights is not None and not learns:
-            weights = check_column_weights(weights, model.n_features_in_, "feature_weights")
+    def under(self, setting: dict[str, Any], hidden: np.ndarray) -> Searcher:
+        """The searcher for `setting`, learned without the labels of the rows `hidden`."""
+        model, weights, labels = self.model, setting["feature_weights"], self._labels.copy()
+        metric, labels[hidden] = model.effective_metric_, -1
         p = setting.get("metric_params", setting).get("p", model.effective_metric_params_.get("p"))
-        folds = FOLDS if learns or model.effective_metric_ == "hvdm" else 1
-        for number in range(min(folds, len(self._queries.rows))):
-            fold, labels = np.arange(number, len(self._queries.rows), folds), self._labels.copy()
-            labels[self._queries.rows[fold]] = -1
-            if learns and number not in self._learned:
-                self._learned[number] = self._learn(labels)
-            model.feature_weights_ = self._learned[number] if learns else weights
-            if self._table is not None:
-                known = labels if model._store.targets.dtype.kind != "f" else None
-                yield (
-                    fold,
-                    self._table.varied(model.effective_metric_, known, p, model.feature_weights_),
-                )
-            else:
-                model.effective_metric_, model.effective_metric_params_ = effective(
-                    setting["metric"], p, None
-                )
-                yield fold, model._index(None)
-
-    def _learn(self, labels: np.ndarray) -> np.ndarray:
-        model, rows = self._model, self._model._store.rows
-        if self._table is None or model._table is None:
-            return winnow_weights(
-                rows, labels, None, model.effective_metric_, model.scale, self._n_jobs
+        if isinstance(weights, str) and model._table is None:
+            weights = winnow_weights(
+                model._store.rows, labels, None, metric, model.scale, self._n_jobs
             )
-        start = without_ids(rows, model._table.nominal)
-        return learn_weights(self._table, model.effective_metric_, labels, start, self._n_jobs)
+        elif isinstance(weights, str):
+            weights = learn_weights(self._table, metric, labels, self._start, self._n_jobs)
+        elif weights is not None:
+            weights = check_column_weights(weights, model.n_features_in_, "feature_weights")
+        if model._table is not None:
+            known = None if model._store.targets.dtype.kind == "f" else labels
+            return self._table.varied(metric, known, p, weights)
+        model = copy.copy(model)
+        model.effective_metric_, model.effective_metric_params_ = effective(
+            setting["metric"], p, None
+        )
+        model.feature_weights_ = weights
+        return model._index(None)

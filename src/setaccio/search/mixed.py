@@ -60,7 +60,6 @@ class MixedIndex(Searcher):
         self._rows = rows
         self.layout = Layout(rows if extent is None else extent, nominal, scale or MIXED[name][1])
         self.cells = self.layout.split(rows)
-        self._gappy = np.isnan(self.cells.numbers).any(axis=0)
         self.rule = self._rule(name, labels, p, weights)
 
     def __len__(self) -> int:
@@ -79,22 +78,15 @@ class MixedIndex(Searcher):
         out = np.empty((len(queries), len(self)))
 
         def work(positions: Positions) -> None:
-            rule, cells = self.prepare(queries[positions])
+            rule, cells = self.rule, self.layout.split(queries[positions])
             fill(rule, self.cells, cells, new_batch(rule), out[positions[0] : positions[-1] + 1])
 
         run(work, *self._batches(np.arange(len(queries)), 0, n_jobs))
         return out
 
-    def prepare(self, queries: np.ndarray) -> tuple[Rule, Cells]:
-        """The queries' cells, and the rule with no look for gaps in columns that have none."""
-        cells = self.layout.split(queries)
-        gappy = self._gappy | np.isnan(cells.numbers).any(axis=0)
-        return self.rule._replace(gap_terms=np.where(gappy, self.rule.gap_terms, np.nan)), cells
-
     def weighted(self, weights: np.ndarray) -> Rule:
-        """The rule under other `weights`, for queries that are stored rows."""
-        rule = _weigh(self.rule, self.layout, weights)
-        return rule._replace(gap_terms=np.where(self._gappy, rule.gap_terms, np.nan))
+        """The rule under other `weights`."""
+        return _weigh(self.rule, self.layout, weights)
 
     def _rule(
         self, name: str, labels: np.ndarray | None, p: float | None, weights: np.ndarray | None
@@ -136,7 +128,7 @@ class MixedIndex(Searcher):
                 order = np.lexsort(queries[:, self.layout.nominal].T)
 
         def search(positions: Positions, kept: Kept) -> None:
-            rule, asked = self.prepare(queries[positions])
+            rule, asked = self.rule, self.layout.split(queries[positions])
             batch = new_batch(rule)
             for part in spans(len(numbers), int(STEP / _TERM_COST / LANES / queries.shape[1])):
                 checkpoint()

@@ -5,7 +5,7 @@ of them, so that a nominal column costs one load and one addition, whatever its 
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,14 +42,14 @@ class Rule(NamedTuple):
     factors: np.ndarray
     """For each numeric column, its weight over its spread."""
     gap_terms: np.ndarray
-    """For each numeric column, what a gap adds; NaN if no stored row or query has one."""
+    """For each numeric column, what a gap adds."""
     squared: bool
     averaged: bool
     """Gower's way: skip gaps, and divide by the weights of the other columns."""
 
 
 class Batch(NamedTuple):
-    """Working memory. `load` fills the first three."""
+    """Working memory. `load` fills the first four."""
 
     terms: np.ndarray
     """(codes, LANES)"""
@@ -57,6 +57,8 @@ class Batch(NamedTuple):
     """(numeric columns, LANES)"""
     counted: np.ndarray
     """(columns + 1, LANES) The weight of each column that a query has; last, their sum."""
+    gapped: np.ndarray
+    """(LANES,) 1 if a query lacks a number."""
     bounds: np.ndarray
     """(LANES,) A total above its bound may be left incomplete."""
     totals: np.ndarray
@@ -64,13 +66,13 @@ class Batch(NamedTuple):
 
 
 def new_batch(rule: Rule) -> Batch:
-    lines = len(rule.profiles), len(rule.factors), len(rule.weights) + 1, 1, BLOCK
+    lines = len(rule.profiles), len(rule.factors), len(rule.weights) + 1, 1, 1, BLOCK
     memory = np.empty(sum(lines) * LANES + 8)
     aligned = memory[-memory.ctypes.data % 64 // 8 :][: sum(lines) * LANES]
-    terms, numbers, counted, bounds, totals = np.split(
+    terms, numbers, counted, gapped, bounds, totals = np.split(
         aligned.reshape(-1, LANES), np.cumsum(lines[:-1])
     )
-    return Batch(terms, numbers, counted, bounds[0], totals)
+    return Batch(terms, numbers, counted, gapped[0], bounds[0], totals)
 
 
 @subroutine
@@ -78,7 +80,7 @@ def load(rule: Rule, queries: Cells, first: int, batch: Batch) -> None:
     """Put the queries from `first` on into the lanes. The last query fills any spare ones."""
     n_nominal, width = queries.codes.shape[1], len(rule.weights)
     for lane in range(LANES):
-        query, total = min(first + lane, len(queries.gapped) - 1), 0.0
+        query, total, gapped = min(first + lane, len(queries.gapped) - 1), 0.0, False
         for column in range(width):
             if column < n_nominal:
                 present = queries.codes[query, column] != rule.firsts[column]
@@ -87,9 +89,10 @@ def load(rule: Rule, queries: Cells, first: int, batch: Batch) -> None:
                     query, column - n_nominal
                 ]
                 present = value == value
+                gapped |= not present
             batch.counted[column, lane] = rule.weights[column] * present
             total += rule.weights[column] * present
-        batch.counted[width, lane], batch.bounds[lane] = total, np.inf
+        batch.counted[width, lane], batch.gapped[lane], batch.bounds[lane] = total, gapped, np.inf
     for column in range(n_nominal):
         _load_terms(rule, queries, first, column, batch)
 
@@ -125,24 +128,44 @@ def _load_terms(rule: Rule, queries: Cells, first: int, column: int, batch: Batc
         v.store(batch.terms, code * LANES, term * weight)
 
 
+@inline
+def _add_size(total: Any, lanes: np.ndarray, column: int, value: float, factor: float) -> Any:
+    return v.multiply_add(v.absolute(v.load(lanes, column * LANES, LANES) - value), factor, total)
+
+
+@inline
+def _add_square(total: Any, lanes: np.ndarray, column: int, value: float, factor: float) -> Any:
+    change = (v.load(lanes, column * LANES, LANES) - value) * factor
+    return v.multiply_add(change, change, total)
+
+
 @subroutine
 def measure(rule: Rule, rows: Cells, start: int, stop: int, batch: Batch) -> int:
     """Sum the terms of at most `BLOCK` rows into `totals`; return a bit for each within a bound."""
     bounds, near = v.load(batch.bounds, 0, LANES), 0
+    complete = not v.bits(v.load(batch.gapped, 0, LANES) != 0)
     for row in range(start, stop):
         total, codes, numbers = v.splat(0.0, LANES), rows.codes[row], rows.numbers[row]
         for column in range(len(codes)):
             total = total + v.load(batch.terms, codes[column] * LANES, LANES)
         if len(codes) and not v.bits(total <= bounds):
             continue
-        for column in range(len(numbers)):
-            change = (
-                v.load(batch.numbers, column * LANES, LANES) - numbers[column]
-            ) * rule.factors[column]
-            term = change * change if rule.squared else v.absolute(change)
-            if rule.gap_terms[column] >= 0:
-                term = v.where(term == term, term, rule.gap_terms[column])
-            total = total + term
+        clean = complete and not rows.gapped[row]
+        if clean and rule.squared:  # the choices are made outside these loops, which are the cost
+            for column in range(len(numbers)):
+                total = _add_square(
+                    total, batch.numbers, column, numbers[column], rule.factors[column]
+                )
+        elif clean:
+            for column in range(len(numbers)):
+                total = _add_size(
+                    total, batch.numbers, column, numbers[column], rule.factors[column]
+                )
+        else:
+            for column in range(len(numbers)):
+                given = total, batch.numbers, column, numbers[column], rule.factors[column]
+                added = _add_square(*given) if rule.squared else _add_size(*given)
+                total = v.where(added == added, added, total + rule.gap_terms[column])
         v.store(batch.totals, (row - start) * LANES, total)
         near |= (v.bits(total <= bounds) != 0) << (row - start)
     return near

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -74,12 +74,15 @@ class LazyTreeClassifier(TableClassifier):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def explain(self, X: Any) -> list[PathExplanation]:
+    def explain(self, X: Any, feature_names: Sequence[str] | None = None) -> list[PathExplanation]:
         """Each row's path, with the gain of every test tried on it.
 
-        Of several trees, it shows the one that is surest of the prediction.
+        Of several trees, it shows the one that is surest of the prediction. `feature_names`
+        names the columns, if the training rows did not.
         """
         queries = self._queries(X)
+        if feature_names is not None and len(feature_names) != self.n_features_in_:
+            raise ValueError(f"feature_names must name each of {self.n_features_in_} columns.")
         winners = self._proba(queries).argmax(axis=1)
         training, queries, threads = self._prepare(queries)
         best, surest = np.zeros(len(winners)), np.zeros(len(winners), int)
@@ -88,7 +91,7 @@ class LazyTreeClassifier(TableClassifier):
             own = shares[np.arange(len(winners)), winners]
             surest[own > best], best = tree, np.maximum(own, best)
             agreeing += own == shares.max(axis=1)
-        vocabulary = Vocabulary(self.encoder_, self.classes_.tolist(), self.store_)
+        vocabulary = Vocabulary(self.encoder_, self.classes_.tolist(), self.store_, feature_names)
         explanations: list[Any] = [None] * len(winners)
         for tree in np.unique(surest):
             places = np.flatnonzero(surest == tree)

@@ -1,5 +1,6 @@
 """A query's path as a rule, found by growing its tree one node at a time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -91,12 +92,19 @@ def _show_counts(counts: dict[Any, int]) -> str:
 class Vocabulary:
     """The user's own names for columns, values, classes and rows."""
 
-    def __init__(self, encoder: TableEncoder | None, classes: list[Any], store: Store) -> None:
+    def __init__(
+        self,
+        encoder: TableEncoder | None,
+        classes: list[Any],
+        store: Store,
+        names: Sequence[str] | None,
+    ) -> None:
+        self.names = encoder.names if names is None and encoder else names
         self.encoder, self.classes, self.store = encoder, classes, store
         self.words = [sorted(words) for words in encoder.categories] if encoder else []
 
     def name(self, column: int) -> str:
-        return self.encoder.names[column] if self.encoder else f"x{column}"
+        return f"x{column}" if self.names is None else str(self.names[column])
 
     def value(self, training: Training, column: int, low: int, high: int) -> Any:
         """The category of rank `low`, or the threshold between two ranks."""

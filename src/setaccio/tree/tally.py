@@ -82,7 +82,9 @@ def sorted_runs(ranks: Ranks, column: int, rows: np.ndarray, n_classes: int, tal
             runs[place] = np.int64(values[rows[place]]) << RANK_SHIFT | tags[place]
     else:
         for place in range(count):
-            runs[place] = np.int64(cell(columns, start, len(values), rows[place])) << RANK_SHIFT | tags[place]
+            runs[place] = (
+                np.int64(cell(columns, start, len(values), rows[place])) << RANK_SHIFT | tags[place]
+            )
     runs = runs[:count]
     low, high = _span(runs)
     if low >= high:
