@@ -57,7 +57,8 @@ def test_the_report_holds_every_plot_and_only_text_from_the_data(run):
 
 
 @pytest.mark.parametrize(
-    "options", ["new.csv --stream", "table.csv --test more.csv --learner rote", "board.csv --folds 3"]
+    "options",
+    ["new.csv --stream", "table.csv --test more.csv --learner rote", "board.csv --folds 3"],
 )
 def test_each_way_to_evaluate_has_a_report(run, options):
     run(f"evaluate {options} --report r.html")
@@ -77,6 +78,8 @@ def test_the_report_in_a_browser(run, tmp_path):
         flags += " no-sandbox"
     command = [browser, *(f"--{flag}" for flag in flags.split())]
     command += [f"--user-data-dir={tmp_path / 'profile'}", (tmp_path / "r.html").as_uri()]
-    page = Page(subprocess.run(command, capture_output=True, check=True, timeout=90).stdout.decode())
+    page = Page(
+        subprocess.run(command, capture_output=True, check=True, timeout=90).stdout.decode()
+    )
     assert page.within("title") == ["Evaluation of odd.csv"]
     assert_whole_and_inert(page)

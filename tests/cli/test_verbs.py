@@ -33,6 +33,8 @@ def test_every_verb_works_with_every_learner(run, learner, first, second):
     seen = json.loads(run("info m --json").out)["examples"]
     assert seen == setaccio.load("m").n_samples_seen_ == model.n_samples_seen_ + len(data) + 1
     assert "examples" in run("info m").out
+    if model.learner_name_ == "knn":
+        assert float(run(f"neighbors m {second}.csv --row 2").rows[0]["distance"]) < 1.01
 
 
 def test_the_main_job(run):
@@ -56,7 +58,9 @@ def test_a_trace_changes_no_model_and_spoils_no_json(run):
     run("train mail.csv -o plain --passes 2")
     run("train mail.csv -o traced --passes 2 --trace")
     np.testing.assert_array_equal(*(setaccio.load(m).learner_.coef_ for m in ("plain", "traced")))
-    out, err = run("evaluate board.csv --test board.csv --learner knn --learner tree --trace --json")
+    out, err = run(
+        "evaluate board.csv --test board.csv --learner knn --learner tree --trace --json"
+    )
     assert len(json.loads(out)["results"]) == 2
     assert "distance" in err
     assert "gain" in err
@@ -187,7 +191,10 @@ def test_neighbours_have_the_users_ids_and_a_similarity(run):
     run("train known.svm -o m --learner knn --metric jaccard")
     rows = run("neighbors m asked.svm").rows
     found = [(row["query"], row["id"], row["label"], float(row["similarity"])) for row in rows]
-    assert found == [("unknown", "aspirin", "1", 0.5), ("unknown", "caffeine", "0", pytest.approx(0.2))]
+    assert found == [
+        ("unknown", "aspirin", "1", 0.5),
+        ("unknown", "caffeine", "0", pytest.approx(0.2)),
+    ]
     run("learn m asked.svm")
     reply = run("stream m --distance", stdin='{"1": 1, "2": 1, "3": 1, "9": 1}').out
     assert json.loads(reply)["distance"] == 0
@@ -220,7 +227,9 @@ def test_evaluate_reports_the_rate_reached(run):
 def test_learn_corrects_and_checks_or_saves_nothing(run):
     run("train mail.csv -o m --positive spam --max-false-positives 0.05")
     assert "Cut-off" in run("learn m new.csv --correct --check held.csv").err
-    assert [row["prediction"] for row in run("predict m new.csv").rows] == column("new.csv", "label")
+    assert [row["prediction"] for row in run("predict m new.csv").rows] == column(
+        "new.csv", "label"
+    )
     pl.read_csv("held.csv").with_columns(label=pl.lit("spam")).write_csv("poison.csv")
     before = Path("m").read_bytes()
     assert "m is unchanged" in run("learn m poison.csv --correct --check held.csv", status=1).err
@@ -236,15 +245,23 @@ def test_several_labels_a_row(run, learner):
     rows = run("predict m tags.svm --proba").rows
     assert [row["prediction"] for row in rows[:4]] == ["1,2", "1", "2", "3"]
     assert float(rows[3]["probability_3"]) > 0.5
+    assert json.loads(run("explain m tags.svm --row 1 --json").out)["prediction"] == ["1", "2"]
     assert json.loads(run("stream m", stdin='{"1": 1, "2": 1}').out)["prediction"] == ["1", "2"]
     found = json.loads(run(f"evaluate tags.svm --json --learner {learner}").out)
     assert found["results"][0]["f1_micro"] == 1
 
 
+def test_a_score_for_two_classes_is_averaged_over_more(run):
+    found = json.loads(run("evaluate sample:iris -k 3 --folds 2 --score f1 --json").out)
+    assert found["results"][0]["score"] == pytest.approx(found["results"][0]["f1_macro"])
+
+
 def test_measurements_are_regressed(run):
     Path("sums.csv").write_text("a,y\n" + "".join(f"{n},{n / 4 + 0.1}\n" for n in range(40)))
     assert "regression" in run("train sums.csv -o m --use a").err
-    assert float(run("predict m -", stdin="a\n20.5\n").rows[0]["prediction"]) == pytest.approx(5.225)
+    assert float(run("predict m -", stdin="a\n20.5\n").rows[0]["prediction"]) == pytest.approx(
+        5.225
+    )
     assert json.loads(run("evaluate sums.csv --json --folds 2").out)["results"][0]["r2"] > 0.9
 
 

@@ -23,7 +23,9 @@ def customers(count, seed=0):
     """A table with an id, a category and gaps. Its label is an XOR, which no line can fit."""
     random = np.random.default_rng(seed)
     plan, usage = random.choice(["basic", "gold"], count), random.uniform(0, 100, count).round(1)
-    age = [None if random.random() < 0.1 else int(years) for years in random.integers(18, 80, count)]
+    age = [
+        None if random.random() < 0.1 else int(years) for years in random.integers(18, 80, count)
+    ]
     frame = pl.DataFrame(
         {
             "CustomerId": 1000 * seed + random.permutation(count),

@@ -22,7 +22,9 @@ def test_scores_are_scikit_learns_on_the_same_folds(classes):
     X, y = noisy(200, classes)
     result = evaluate(X, y, ["knn"]).results[0]
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
-    proba = cross_val_predict(setaccio.KNeighborsClassifier(), X, y, cv=folds, method="predict_proba")
+    proba = cross_val_predict(
+        setaccio.KNeighborsClassifier(), X, y, cv=folds, method="predict_proba"
+    )
     names = np.unique(y)
     guesses, wanted = names[proba.argmax(axis=1)], y[:, None] == names
     if len(names) == 2:  # the rare class is the first
@@ -72,7 +74,9 @@ def test_a_stream_predicts_each_row_before_it_learns_it():
 
 
 def test_a_test_set_may_have_a_class_that_training_lacks():
-    evaluation = evaluate([[0], [1], [9]], list("aac"), ["rote"], test=([[0], [5], [9]], list("abc")))
+    evaluation = evaluate(
+        [[0], [1], [9]], list("aac"), ["rote"], test=([[0], [5], [9]], list("abc"))
+    )
     found = json.loads(json.dumps(evaluation.to_dict(), allow_nan=False))["results"][0]
     assert (found["accuracy"], found["answered"]) == pytest.approx((2 / 3, 2 / 3))
     assert found["classes"][1] == {"class": "b", "rows": 1, "precision": None, "recall": 0}
@@ -116,5 +120,7 @@ def test_a_large_file_sorted_by_class_is_learned_in_chunks(model, tmp_path, monk
     monkeypatch.setattr(Reader, "read", lambda _: pytest.fail("the file was read whole"))
     fit_source(model.set_params(params={"max_iter": 3}), reader)
     assert model.score(*mail(300, seed=1, clarity=0.95)) > 0.88
-    held_out = 0 if model.cutoff_ is None else model.cutoff_.negatives + np.sum(labels == "spam") // 10
+    held_out = (
+        0 if model.cutoff_ is None else model.cutoff_.negatives + np.sum(labels == "spam") // 10
+    )
     assert model.n_samples_seen_ == 2500 - held_out

@@ -157,12 +157,6 @@ def examples_for(model: Model, data: files.Dataset) -> tuple[Any, np.ndarray]:
     return rows_for(model, data), y
 
 
-def class_names(model: Model) -> list[Any]:
-    """The names of the columns of the model's probabilities."""
-    named = model.task_ == "multilabel" and model.schema_ is not None
-    return model.schema_.label_names if named else model.classes_.tolist()
-
-
 def numbered(chunks: Any, row: int | None) -> Iterator[tuple[int, files.Dataset]]:
     """Each chunk with the number of its first row, from 1; or only the row that is asked for."""
     first = 1

@@ -36,14 +36,12 @@ def info(*, model_path: ModelPath, as_json: Json = False) -> None:
 
 
 def _facts(model: Any) -> dict[str, Any]:
-    from setaccio.cli.data import class_names
-
     learner, preparation, schema = model.learner_, model.preparation_, model.schema_
     facts = {
         "learner": model.learner_name_,
         "task": model.task_,
         "label": schema and schema.label,
-        "classes": None if model.task_ == "regress" else class_names(model),
+        "classes": None if model.task_ == "regress" else model.class_names(),
         "examples": model.n_samples_seen_,
         "stored_rows": getattr(learner, "n_samples_fit_", None),
         "features": learner.n_features_in_,

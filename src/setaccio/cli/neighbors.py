@@ -27,13 +27,13 @@ def neighbors(
     import numpy as np
     import polars as pl
 
-    from setaccio.cli.data import Queries, class_names, load_model, numbered, rows_for
+    from setaccio.cli.data import Queries, load_model, numbered, rows_for
     from setaccio.cli.output import check_output, csv_writer, spelled
     from setaccio.compute.threads import spans
 
     check_output(output, data, model_path, csv=True)
     model = load_model(model_path)
-    names = class_names(model) if model.task_ == "multilabel" else []
+    names = model.class_names() if model.task_ == "multilabel" else []
     queries = Queries(data, model, columns, dialect)
     hidden = output is None and sys.stdout.isatty()
     with csv_writer(output) as write, progress("Searching", hidden) as advance:

@@ -100,11 +100,10 @@ def _answers(model: Any, X: Any, doubts: Doubts) -> tuple[dict[str, Any], Counte
     """The columns to add for the rows `X`, and a count of each doubt."""
     import polars as pl
 
-    from setaccio.cli.data import class_names
     from setaccio.cli.output import probability_columns, spelled
 
     answers = doubts.answer(model, X, blank=True)
-    names = [] if model.task_ == "regress" else class_names(model)
+    names = [] if model.task_ == "regress" else model.class_names()
     guesses, unsure = spelled(answers.predictions, names), answers.unsure
     added: dict[str, Any] = {"prediction": guesses}
     if doubts.marks or model.learner_name_ == "rote":

@@ -12,7 +12,6 @@ import numpy as np
 import typer
 
 from setaccio.cli import lines
-from setaccio.cli.data import class_names
 from setaccio.cli.lines import Example
 from setaccio.cli.live import LiveModel
 from setaccio.cli.options import Columns, Doubts, describe_error
@@ -130,13 +129,13 @@ class Session:
         answers = doubts.answer(model, example.X, blank=doubts.marks)
         guess = answers.predictions.tolist()[0]
         if model.task_ == "multilabel":
-            guess = [class_names(model)[place] for place in np.flatnonzero(guess)]
+            guess = [model.class_names()[place] for place in np.flatnonzero(guess)]
         reply["prediction"] = None if answers.doubts[0] else guess
         if doubts.marks or answers.doubts[0]:
             reply |= {"unsure": answers.doubts[0], "best_guess": guess}
         if doubts.proba:
             chances = answers.probabilities[0].tolist()
-            reply["probabilities"] = dict(zip(map(str, class_names(model)), chances, strict=True))
+            reply["probabilities"] = dict(zip(map(str, model.class_names()), chances, strict=True))
         if doubts.distance:
             reply["distance"] = answers.distances.item()
         return reply

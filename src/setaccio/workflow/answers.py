@@ -1,7 +1,7 @@
 """The half of a model that answers: predictions, doubts, explanations and neighbours."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -147,16 +147,18 @@ class Answerer(Classifier):
     def explain(self, X: Any) -> list[Explanation]:
         """The learner's reasons for each row. They are its own, from before any cut-off."""
         learner, rows = self._prepare(X)
-        if self.learner_name_ in (*WINNOWS, "tree") and (names := self.feature_names(rows)):
-            return learner.explain(rows, feature_names=names)
-        return learner.explain(rows)
+        names = self.feature_names(rows) if self.learner_name_ in (*WINNOWS, "tree") else None
+        explanations = learner.explain(rows, **({"feature_names": names} if names else {}))
+        if self.task_ == "multilabel":
+            return [_with_names(each, self.class_names()) for each in explanations]
+        return explanations
 
     def neighbors(self, X: Any, n_neighbors: int | None = None) -> Neighbors:
         """The stored rows nearest to each row: `n_neighbors` of them, or the model's own k."""
         learner, rows = self._prepare(X)
         self._require_knn("neighbours")
         stored = learner.ids_
-        k = learner.n_neighbors if n_neighbors is None else n_neighbors
+        k = n_neighbors or getattr(learner, "best_estimator_", learner).n_neighbors
         distances, places = learner.kneighbors(rows, min(k, len(stored)))
         similar = learner.effective_metric_ in ("cosine", "jaccard")
         labels = learner.labels_[places]
@@ -176,6 +178,11 @@ class Answerer(Classifier):
         if self.schema_ is None or not (rows is None or inputs.is_matrix(rows)):
             return None
         return self.schema_.feature_names
+
+    def class_names(self) -> list[Any]:
+        """``classes_``; but several labels a row go by their names in the training file."""
+        named = self.task_ == "multilabel" and self.schema_ is not None
+        return self.schema_.label_names if named else self.classes_.tolist()
 
     def column_names(self) -> list[str]:
         """The names of the learner's columns; for a bare matrix, x0, x1 and so on."""
@@ -240,3 +247,16 @@ class Answerer(Classifier):
                 f"Only knn has {what}, and this model is {self.learner_name_}: "
                 "train one with knn as its learner."
             )
+
+
+def _with_names(reasons: Any, names: list[Any]) -> Explanation:
+    """An explanation of several labels, with their names in place of numbers and rows of marks."""
+
+    def marked(marks: Any) -> list[Any]:
+        return [names[place] for place in np.flatnonzero(marks)]
+
+    if hasattr(reasons, "sums"):
+        parts = {"sums": [each._replace(label=names[each.label]) for each in reasons.sums]}
+    else:
+        parts = {"neighbors": [n._replace(label=marked(n.label)) for n in reasons.neighbors]}
+    return replace(reasons, prediction=marked(reasons.prediction), **parts)

@@ -53,7 +53,8 @@ def describe_learner(name: str, learner: Any) -> str:
         settings = {"n_neighbors": learner.n_neighbors} | settings
         settings |= getattr(learner, "best_params_", {})
         settings |= settings.pop("metric_params", None) or {}
-        settings["metric"] = getattr(learner, "effective_metric_", learner.metric)
+        if hasattr(learner, "effective_metric_"):
+            settings["metric"] = learner.effective_metric_
         if isinstance(settings.get("feature_weights"), np.ndarray):
             del settings["feature_weights"]
     shown = [

@@ -17,14 +17,14 @@ def is_matrix(X: Any) -> bool:
 
 def as_rows(X: Any) -> Any:
     """`X` as a matrix of numbers or as a table. Bare strings become a column called "text"."""
+    if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
+        return list(X)
     if sparse.issparse(X):
         return X if X.format == "csr" else X.tocsr()
     if nw.dependencies.is_into_dataframe(X):
         return X
     if isinstance(X, str | Mapping):
         raise TypeError("X is a single example: pass a list, with one entry for each row.")
-    if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
-        return list(X)
     worded = isinstance(X, list | tuple) and any(isinstance(x, str) for x in X)
     array = np.asarray(X, dtype=object if worded else None)
     if array.ndim == 1 and array.dtype.kind in "OUT":

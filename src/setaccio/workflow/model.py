@@ -16,7 +16,7 @@ from setaccio.workflow.cutoff import Cutoff, require_negatives
 from setaccio.workflow.preparation import Preparation
 from setaccio.workflow.survey import Survey, survey
 
-_ROUNDS = 5  # of correcting and setting the cut-off, each of which can undo the other
+_ROUNDS = 20  # of correcting and setting the cut-off, each of which can undo the other
 
 
 @storable
@@ -148,7 +148,9 @@ class Model(Answerer):
             self._start(X, y)
         y = targets.check_targets(y, self.task_, inputs.count(X))
         if self.task_ == "classify" and self.n_samples_seen_ and self.preparation_.expansion:
-            encode_labels(y, self.classes_)  # refuses another kind of label before words are learned
+            encode_labels(
+                y, self.classes_
+            )  # refuses another kind of label before words are learned
         learner, rows = self._prepare(X, learning=True)
         if trace is not None and not self.is_lazy:
             for step in learner.trace(rows, y, self.feature_names(rows)):
@@ -213,15 +215,15 @@ class Model(Answerer):
 
     def plans(self, X: Any, y: Any, tunes: bool = True) -> tuple[list[Plan], Survey]:
         """The learners worth trying on these rows, and what the rows look like."""
-        scoring = self.scoring
+        scoring, (y, task) = self.scoring, self._targets(X, y)
         if scoring is not None:
             from setaccio.workflow.scores import check_scoring
 
             check_scoring(scoring)
+            scoring = targets.suited_score(scoring, len(np.unique(y)))
         elif self.max_false_positives is not None and self.learner == "auto":
             scoring = "neg_brier_score"  # a cut-off needs graded probabilities
         found = survey(X, list(self.text), list(self.use))
-        task = self._targets(X, y)[1]
         request = choice.Request(self.learner, self.params or {}, task, scoring, tunes)
         return choice.plans(request, X, found), found
 

@@ -120,7 +120,10 @@ class Result:
         """The choices that most folds made, each with its number of folds unless all made it."""
         counts, folds = Counter(c for fold in self.choices for c in fold), len(self.choices)
         usual = max(self.choices, key=lambda fold: sum(counts[c] - folds for c in fold), default=[])
-        return [c if counts[c] == folds else f"{c} ({counts[c]} of {folds} folds)" for c in usual]
+        return [
+            c if counts[c] == folds else f"{c[:-1]}, in {counts[c]} of {folds} folds."
+            for c in usual
+        ]
 
     def to_dict(self) -> dict[str, Any]:
         """The scores and tables, ready for ``json.dumps``."""

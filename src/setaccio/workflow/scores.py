@@ -7,6 +7,8 @@ import numpy as np
 from sklearn import metrics
 from sklearn.base import BaseEstimator, ClassifierMixin
 
+from setaccio.workflow.targets import suited_score
+
 
 class Outcome(NamedTuple):
     """The truth beside the answers. Classes are numbered, and -1 is no answer.
@@ -85,6 +87,10 @@ def named_score(name: str, outcome: Outcome) -> float:
     """The score that scikit-learn calls `name`. Higher is better."""
     check_scoring(name)
     truth, guesses, probabilities, focus = outcome
+    if probabilities is not None and truth.ndim == 2:
+        name = name if name == "roc_auc" else suited_score(name, 3)
+    elif probabilities is not None and focus is None:
+        name = suited_score(name, probabilities.shape[1])
     several = name.endswith(("accuracy", "_macro", "_weighted", "_micro", "_ovr", "_ovo", "_loss"))
     if focus is not None and probabilities is not None and not several:
         chance = probabilities[:, focus]

@@ -99,8 +99,10 @@ def _mean_words(texts: Sequence[str]) -> float:
 
 
 def _is_text(name: str, distinct: Sequence[str], n_values: int) -> bool:
-    """Phrases that seldom repeat, or many long ones."""
+    """Phrases that seldom repeat, many long ones, or any that are called text."""
     words = _mean_words(distinct)
+    if name.casefold() in ("text", "message", "body") and words >= 2:
+        return True
     if 2 * len(distinct) <= n_values:
         return words >= 5 and len(distinct) >= _FEW
     if _TEXT_NAME.search(name) and not _ID_NAME.search(name):

@@ -89,3 +89,10 @@ def score_for_rare_class(y: np.ndarray) -> str | None:
     if len(counts) < 2 or counts.max() <= _LOPSIDED * len(y):
         return None
     return "average_precision" if len(counts) == 2 else "balanced_accuracy"
+
+
+def suited_score(name: str, n_classes: int) -> str:
+    """A score that scikit-learn defines for two classes becomes its mean over more."""
+    if n_classes > 2 and name in ("f1", "precision", "recall", "jaccard", "roc_auc"):
+        return f"{name}_ovr" if name == "roc_auc" else f"{name}_macro"
+    return name
