@@ -180,7 +180,6 @@ def test_roles(write):
     assert (data.X.rows(), data.y.tolist(), data.ids.tolist()) == ([(1, "01234")], ["y"], ["5"])
     assert data.cells.rows() == [("5", "1", "01234", "x", "y")]
     assert read(write("a,label\n1,2\n"), label=False).y is None
-    assert read(write("x,y,z\n1,2,3\n")).y is None
 
 
 def test_several_label_columns(write):

@@ -59,8 +59,7 @@ def _default_label(
     called = [name for name in map(finder.find, LABEL_NAMES) if name and name not in taken]
     own = contents.label if taken.isdisjoint(contents.label) else []
     if not own:
-        is_coordinate = called and fold(called[0]) == "y" and finder.find("x") and finder.find("z")
-        return [] if is_coordinate else called[:1]
+        return called[:1]
     if len(own) == 1 and own[0] not in called and own[0] in contents.declared:
         # Some ARFF files put the class first, and not last as Weka would.
         is_measured = contents.declared[own[0]].kind == "number"
