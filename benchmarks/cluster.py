@@ -75,8 +75,8 @@ def scaling() -> None:
     def resident() -> int:
         return psutil.Process().memory_info().rss
 
-    def received(dask_worker: Any) -> int:
-        return dask_worker.transfer_incoming_bytes_total
+    def sent(dask_worker: Any) -> int:
+        return dask_worker.transfer_outgoing_bytes_total
 
     queries = _gaussian(0, 2000)
     with _cluster() as client:
@@ -86,9 +86,9 @@ def scaling() -> None:
             client.gather(client.map(len, X))
             model, start = setaccio.distributed.KNeighborsClassifier(10), time.perf_counter()
             model.fit(X, y).predict(queries)
-            first, before = time.perf_counter() - start, sum(client.run(received).values())
+            first, before = time.perf_counter() - start, sum(client.run(sent).values())
             again, _ = best_time(lambda m=model: m.predict(queries), repeats=1)
-            moved = (sum(client.run(received).values()) - before) / len(queries)
+            moved = (sum(client.run(sent).values()) - before) / len(queries)
             print(
                 f"2 shards of {size:,} x 128: client {resident() / 1e6:.0f} MB, workers "
                 f"{sum(client.run(resident).values()) / 1e6:.0f} MB; fit and 2,000 queries "

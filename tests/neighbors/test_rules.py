@@ -10,6 +10,7 @@ from scipy import sparse
 
 from setaccio import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors, pairwise_distances
 from setaccio.neighbors.finder import Finder
+from setaccio.neighbors.metrics import precomputed_index
 from setaccio.neighbors.votes import average, cast, elect
 from setaccio.search import Neighbors
 from tests.neighbors import differential
@@ -170,9 +171,9 @@ def test_equal_targets_average_to_exactly_that_value():
 class Grouping:
     """An index that lists each group of identical rows once, as the real one does for big jobs."""
 
-    def __init__(self, index):
+    def __init__(self, index, rows):
         self.index = index
-        _, firsts, groups = np.unique(index.rows, axis=0, return_index=True, return_inverse=True)
+        _, firsts, groups = np.unique(rows, axis=0, return_index=True, return_inverse=True)
         self.copies = firsts[groups]
 
     def tied(self, queries, k, consume, n_jobs):
@@ -189,13 +190,12 @@ class Grouping:
 def test_copies_vote_as_one_bloc_just_as_they_do_singly(count, leave_out):
     rng = np.random.default_rng(1)
     rows, weights = rng.integers(0, 5, (80, 2)) / 1, rng.integers(1, 4, 80) / 1
-    index = NearestNeighbors().fit(rows)._finder().index
+    plain, queries = precomputed_index(80, None), pairwise_distances(rows[:count], rows)
+    grouping = Grouping(plain, rows)
     for targets in (rng.integers(0, 3, (80, 2), np.uint8), rng.normal(size=(80, 2))):
         results, sizes = [], []
-        for searcher, singly in ((index, False), (Grouping(index), True), (Grouping(index), False)):
-            voters = Finder(searcher, targets, weights).voters(
-                rows[:count], 5, 1, leave_out, singly
-            )
+        for searcher, singly in ((plain, False), (grouping, True), (grouping, False)):
+            voters = Finder(searcher, targets, weights).voters(queries, 5, 1, leave_out, singly)
             votes = cast(voters, 5)
             averaged = targets.dtype == float
             results.append(average(voters, votes) if averaged else elect(voters, votes, 3, 1)[0])
