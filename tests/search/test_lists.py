@@ -78,6 +78,11 @@ def test_a_column_far_from_zero(p):
     check(*dated, Metric(p=p), 5)
 
 
+@each_metric
+def test_all_weights_are_zero(metric):
+    check(*words(100, 30, 3), Metric(metric.name, metric.p, np.zeros(30)), 5)
+
+
 def test_more_rows_than_16_bits_can_number():
     check(*words(70_000, 50_000, 3), Metric("cosine"), 10)
 

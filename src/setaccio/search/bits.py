@@ -159,7 +159,7 @@ def _largest(planes: np.ndarray, digits: int, rows: Any) -> tuple[int, Any]:
     overlap = 0
     for digit in range(digits - 1, -1, -1):
         having = rows & v.load(planes, digit * _WORDS, _WORDS)
-        found = np.int64(v.bits(having != 0) != 0)
+        found = int(v.bits(having != 0) != 0)
         rows = having | (rows & (found - 1))
         overlap |= found << digit
     return overlap, rows
@@ -206,7 +206,7 @@ def _scan(
                         break
                     if not rule.exact:
                         distance = measure.distance(query, rows[at])
-                    offer(kept, query, np.int64(rows[at]), distance)
+                    offer(kept, query, rows[at], distance)
 
 
 class Bits:
@@ -215,14 +215,13 @@ class Bits:
         (count, width), metric = job.rows.shape, job.metric
         if metric.name not in ("jaccard", "hamming") or metric.weights is not None:
             return None
-        dense = isinstance(job.rows, np.ndarray)
-        if not dense and width > 8 * (job.rows.data.itemsize + 4) * job.rows.nnz / count:
+        dense, bits = isinstance(job.rows, np.ndarray), job.survey.filled
+        if not dense and width > 8 * (job.rows.dtype.itemsize + 4) * values_per_row(job.rows):
             return None  # the bits would outweigh the rows
-        if metric.name == "hamming" and not job.survey.levels:
-            return None
-        bits = job.survey.filled
-        if metric.name == "hamming" and job.survey.levels[0]:
-            bits = width / 2
+        if metric.name == "hamming":
+            if not (levels := job.survey.levels):
+                return None
+            bits = width / 2 if levels[0] else bits
         read = 0.15 * width * job.rows.dtype.itemsize if dense else 2.5 * bits
         build = 2e5 + count * (30 + read + 0.04 * width)
         blocks = -(-count // _BLOCK)
@@ -231,7 +230,8 @@ class Bits:
 
     def __init__(self, rows: Rows, members: np.ndarray, metric: Metric, threads: int) -> None:
         self._jaccard = metric.name == "jaccard"
-        self._off, self._on = (not self._jaccard and Survey(rows, metric).levels) or (0, 1)
+        levels = None if self._jaccard else Survey(rows, metric).levels
+        self._off, self._on = levels or (0, 1)
         self._width = rows.shape[1]
         whole = len(members) == rows.shape[0]
         packed, sizes, self._exact = self._pack_all(rows, None if whole else members, threads)

@@ -53,4 +53,4 @@ def _per_column(values: np.ndarray | None, width: int) -> np.ndarray:
         return _ABSENT
     if np.shape(values) != (width,):
         raise ValueError(f"expected one value for each of {width} columns, not {np.shape(values)}")
-    return np.require(values, np.float64, "CWE")
+    return np.require(values, np.float64, ["C", "W", "E"])

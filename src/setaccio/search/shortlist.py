@@ -59,7 +59,8 @@ class Gauge(NamedTuple):
         scaled = (distance + self.pad) * self.unit
         if self.power != 1:
             scaled = scaled * scaled if self.power == 2 else math.pow(scaled, self.power)
-        return min(scaled * self.stretch * (1 + 2.0**-22) + _TINY, FARTHEST)
+        reach = scaled * self.stretch * (1 + 2.0**-22) + _TINY
+        return reach if reach < FARTHEST else FARTHEST  # also for infinity times a unit of 0
 
 
 @methods
@@ -186,7 +187,7 @@ def _tidy(shortlist: Shortlist) -> None:
         kth = 0x7FFFFFFF
         for digit in range(30, 13, -1):
             above = _count_above(shortlist.words, state.listed, kth ^ 1 << digit)
-            kth ^= np.int64(state.listed - above >= k) << digit
+            kth ^= (state.listed - above >= k) << digit
         _guess(shortlist, v.total(v.reinterpret(v.splat(np.int32(kth), 1), np.float32)))
     listed, reach = np.uint64(0), state.reach
     for at in range(state.listed):
@@ -227,7 +228,7 @@ def _measure_new(shortlist: Shortlist, query: int, passed: int, rows: np.ndarray
             for at in range(state.listed):
                 known |= shortlist.rows[at] == rows[lane]
             if not known:
-                _measure(shortlist, query, np.int64(rows[lane]))
+                _measure(shortlist, query, rows[lane])
 
 
 def shortlist(kept: Kept, measure: Closure, rows: Rows, gauge: Gauge, widening: float) -> Shortlist:

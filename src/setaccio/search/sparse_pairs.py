@@ -1,7 +1,7 @@
 """Exact distances between CSR rows: line up the columns of a pair, and fold them as dense.
 
 A query is measured against many rows in turn, so its columns are entered in a hash table once. A
-row then finds its own there by look-ups that do not wait for each other, as the steps of a merge do.
+row then finds its own there by look-ups, which need not wait for each other as in a merge.
 """
 
 from typing import Any, NamedTuple
@@ -47,8 +47,8 @@ def _enter(desk: _Desk, columns: np.ndarray, values: np.ndarray, weights: np.nda
     while 1 << digits < _ROOM * size:
         digits += 1
     desk.query[1], desk.query[2] = size, 64 - digits
-    for slot in range(1 << digits):
-        desk.table[slot] = size
+    for at in range(1 << digits):
+        desk.table[at] = size
     desk.columns[size], desk.earlier[size] = -1, size
     for place in range(size):
         slot = _slot(columns[place], 64 - digits)

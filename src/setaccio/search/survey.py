@@ -39,6 +39,10 @@ def values_per_row(rows: Rows) -> int:
     return rows.shape[1] if isinstance(rows, np.ndarray) else 1 + rows.nnz // max(1, rows.shape[0])
 
 
+def _values(rows: Rows) -> np.ndarray:
+    return rows if isinstance(rows, np.ndarray) else rows.data
+
+
 class Survey:
     """Each fact is worked out when it is first asked for."""
 
@@ -61,7 +65,7 @@ class Survey:
     def levels(self) -> tuple[float, float] | None:
         """The two values that the rows seem to be made of, if so. In CSR the first is 0."""
         dense = isinstance(self.sample, np.ndarray)
-        values = self.sample if dense else self.sample.data
+        values = _values(self.sample)
         on = values.max() if values.size else 1
         off = values.min() if dense else 0
         if (
@@ -81,8 +85,7 @@ class Survey:
     @cached_property
     def filled(self) -> float:
         """The values in a row that are not 0."""
-        values = self.sample if isinstance(self.sample, np.ndarray) else self.sample.data
-        return np.count_nonzero(values) / self.sample.shape[0]
+        return np.count_nonzero(_values(self.sample)) / self.sample.shape[0]
 
     @cached_property
     def dimension(self) -> float:

@@ -151,7 +151,8 @@ def build(points: np.ndarray, members: np.ndarray, threads: int) -> tuple[Tree, 
 
     run(finish, runs(size), threads)
 
-    levels, counts = [], []
+    levels: list[np.ndarray] = []
+    counts = []
     while not levels or len(boxes) > 1:
         counts.append(len(boxes))
         nodes, boxes = _nodes(boxes)

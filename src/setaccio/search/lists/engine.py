@@ -82,13 +82,16 @@ class Lists:
         part = self._form.shifted(nonzeros(queries))
         terms, starts = self._form(part), part.indptr.astype(np.int64)
         errors = np.minimum((np.diff(starts) + 16) * 2.0**-22 + self._form.error, 1)
-        numbers = map(_single, (terms.values, terms.weights, terms.factors, terms.bases, errors))
         batch = Queries(
-            starts,
-            starts[1:].copy(),
-            self._vocabulary(part.indices).copy(),
-            *numbers,
-            terms.sizes == 0,
+            starts=starts,
+            middles=np.empty(len(errors), np.int64),
+            terms=self._vocabulary(part.indices).copy(),
+            values=_single(terms.values),
+            weights=_single(terms.weights),
+            factors=_single(terms.factors),
+            bases=_single(terms.bases),
+            errors=_single(errors),
+            empty=terms.sizes == 0,
         )
         listed = shortlist(kept, measure, self._rows, self._form.gauge, 1.0001)
         scratch = self._borrow_scratch()
@@ -105,7 +108,7 @@ class Lists:
             group = min(1 + _CACHED_GAINS // places, _GROUP) if self._postings.dense.size else 1
             room = places // 8 + 4 * TILE
             numbers, values = np.empty((2, room), np.int32), np.empty((2, room), np.float32)
-            reached = Reached(*numbers, values[0], values[1:])
+            reached = Reached(numbers[0], numbers[1], values[0], values[1:])
             return Scratch(aligned_zeros((group, places), np.float32), reached)
 
 

@@ -144,7 +144,7 @@ def _offer_strangers(
         if only_k and kept.limits[query] == 1 and row > kept.rows[query, 0]:
             return
         if gains[place] != _MARK:
-            offer(kept, query, np.int64(row), distance)
+            offer(kept, query, row, distance)
 
 
 @inline

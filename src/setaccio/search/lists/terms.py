@@ -118,7 +118,7 @@ class _Minkowski(Form):
     def __init__(self, metric: Metric, sample: Any) -> None:
         super().__init__(metric, sample)
         self._p = p = float(metric.p)
-        self.rule = {1: _Overlap(), 2: _Product()}.get(p, _Power(p))
+        self.rule = _Overlap() if p == 1 else _Product() if p == 2 else _Power(p)
         self.error = 4 * 2 ** (-22 * min(p, 1)) + (p not in (1, 2)) * 4 * ROUGHNESS * (1 + p)
         self._columns, self._medians = _far_from_zero(sample)
         sample = self.shifted(sample)
