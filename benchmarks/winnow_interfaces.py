@@ -61,6 +61,7 @@ def table(learner: type, rows: Callable[[np.ndarray], np.ndarray]) -> None:
                     own()
                     ratios.append(seconds(other)[0] / seconds(own)[0])
             assert ours.score(given, y) > (peer(theirs.predict)() == y).mean() - 0.15
+            ours.explain(given[:1])
             explaining = seconds(partial(ours.explain, given[:150]))[0] / 150e-6
             print(
                 f"{size:7} {name:7}", *(f"{ratio:7.1f}x" for ratio in ratios), f"{explaining:8.0f}"

@@ -6,6 +6,7 @@ import pytest
 from scipy import sparse
 from sklearn.datasets import load_breast_cancer, load_digits, make_multilabel_classification
 from sklearn.feature_selection import SelectFromModel
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, recall_score
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import normalize
@@ -63,6 +64,20 @@ def test_units_do_not_matter(distort):
     X = distort(X)
     for model in (BalancedWinnow().fit, BalancedWinnow().partial_fit):
         assert model(X[:2000], y[:2000]).score(X[2000:], y[2000:]) > 0.96
+
+
+@pytest.mark.parametrize("prepare", [np.asarray, normalize, sparse.csr_array])
+def test_rows_that_all_point_one_way(prepare):
+    rng = np.random.default_rng(0)
+    y = rng.random(6000) < 0.25
+    X = prepare((rng.random((6000, 20)) < 0.3 + 0.25 * y[:, np.newaxis]) * 1.0)
+    best = LogisticRegression(C=100).fit(X[:2000], y[:2000]).score(X[2000:], y[2000:])
+    whole, pieces = BalancedWinnow().partial_fit(X[:2000], y[:2000]), BalancedWinnow()
+    for start in range(0, 2000, 50):
+        pieces.partial_fit(sparse.csr_array(X[start : start + 50]), y[start : start + 50])
+    assert whole.coef_.tolist() == pieces.coef_.tolist()
+    assert whole.score(X[2000:], y[2000:]) > best - 0.04
+    assert BalancedWinnow().fit(X[:2000], y[:2000]).score(X[2000:], y[2000:]) > best - 0.01
 
 
 def test_a_rare_column_in_wild_units_does_no_harm():

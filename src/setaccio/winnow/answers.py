@@ -77,10 +77,8 @@ class Predictor(OnlineLearner):
         odds = log_odds(self._rule(), self.table_.model.totals, scores)
         if self.multilabel_:
             return expit(odds.clip(-30, 30, out=odds), out=odds)
-        if self._shown().start:
-            odds = np.vstack([-odds.T, odds.T])
-        else:
-            odds = np.ascontiguousarray(odds.T)  # NumPy reduces long rows far sooner than short
+        # One row a class: NumPy reduces a few long rows far sooner than many short ones.
+        odds = np.vstack([-odds.T, odds.T]) if self._shown().start else odds.T.copy()
         odds -= odds.max(axis=0)
         tied = np.flatnonzero(np.count_nonzero(odds > -1e-12, axis=0) > 1)
         np.exp(odds, out=odds)

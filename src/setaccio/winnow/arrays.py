@@ -14,8 +14,9 @@ COUNT, MEAN, SQUARES, FACTOR, CENTRE, SLOT = range(6)
 """What `Model.scales` holds for each feature; see `scaling`."""
 
 ROWS, WEIGHT, CLASSES, SCALED, OBSERVED, COMMON, JUDGED, SHARPNESS, OFFSET, CURVATURE = range(10)
-"""What `Model.totals` holds. The curvature takes three places."""
-TOTALS = CURVATURE + 3
+CROWDED, SKETCH = CURVATURE + 3, CURVATURE + 4
+TOTALS = SKETCH + 128
+"""What `Model.totals` holds. The curvature takes three places, and the sketch 128."""
 
 
 class Model(NamedTuple):

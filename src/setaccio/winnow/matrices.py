@@ -66,14 +66,24 @@ def binary_rows(X: Any, model: str, *, negations: bool) -> tuple[Rows, int]:
         starts = np.arange(count + 1) * width
         columns = (np.arange(width, dtype=np.uint32) + zeros * np.uint32(width)).ravel()
     elif values is X:
-        ones = np.flatnonzero(X.astype(bool, copy=False))
-        starts = ones.searchsorted(np.arange(count + 1) * width)
-        columns = np.tile(np.arange(width, dtype=np.uint32), count)[ones]
+        bits = frozen(X.astype(bool, copy=False))
+        starts, columns = np.zeros(count + 1, np.int64), np.empty(np.count_nonzero(bits) + 1, "u4")
+        _list_ones(bits, starts, columns)
     else:
         starts, columns = X.indptr, X.indices
-    return make_rows(starts, columns, np.ones(len(columns), np.float32), ready=True), width * (
-        1 + negations
-    )
+    rows = make_rows(starts, columns, np.ones(len(columns), np.float32), ready=True)
+    return rows, width * (1 + negations)
+
+
+@kernel
+def _list_ones(bits: np.ndarray, starts: np.ndarray, columns: np.ndarray) -> None:
+    """Write `bits` as CSR, without branches. `columns` has one place to spare."""
+    count = np.uint64(0)
+    for row in range(len(bits)):
+        for column in range(bits.shape[1]):
+            columns[count] = column
+            count += np.uint64(bits[row, column])
+        starts[row + 1] = count
 
 
 def _is_float_array(X: Any) -> bool:

@@ -11,7 +11,7 @@ from setaccio.winnow.arrays import BIAS, COMMON, LANES, OBSERVED, Model, Targets
 from setaccio.winnow.calibration import calibrate
 from setaccio.winnow.rows import DenseRows, Rows, make_rows, padded
 from setaccio.winnow.rules import GRID, Rule
-from setaccio.winnow.scaling import DenseBatch, SparseBatch, prepare
+from setaccio.winnow.scaling import DenseBatch, SparseBatch, count_unscaled, prepare
 from setaccio.winnow.table import Table
 from setaccio.winnow.weighing import weigh
 
@@ -75,10 +75,13 @@ def _scale(model: Model, rows: Rows, dense: bool) -> Iterator[tuple[Rows | Dense
     n_rows, blocks = len(rows.first), len(model.tallies)
     length = int((rows.last - rows.first).sum()) // max(1, n_rows) + 1
     most = max(1, _SCORES // (blocks * LANES))
-    if rows.ready and not (model.totals[OBSERVED] or rows.dense):
-        for part in spans(n_rows, min(most, _TASK // length)):
+    if rows.ready and not rows.dense:
+        unscaled = count_unscaled(model, rows)
+        for part in spans(unscaled, min(most, _TASK // length)):
             yield rows.take(part), part.stop - part.start, (part.stop - part.start) * length
-        return
+        if unscaled == n_rows:
+            return
+        rows = rows.take(slice(unscaled, None))
     size = max(1, min(n_rows, most, _BATCH * blocks // length))
     room = (size + 2) * length + size * int(model.totals[COMMON])
     batch = DenseBatch.empty(size, len(rows.columns)) if dense else SparseBatch.empty(size, room)

@@ -1,8 +1,9 @@
 """Scale each row's columns by what has been seen so far.
 
-Rows of unit length, or of 0 and ±1, are in scale already and teach nothing here. From the others
-each column gets a running mean and variance. A *common* column, one that most rows have, is then
-standardised; any other is only brought into range, so sparse rows stay sparse.
+Rows of unit length, or of 0 and ±1, are *in scale*, and are left alone until a row comes that is
+not, or until the first few prove *crowded*: all pointing much the same way. From then on each
+column has a running mean and variance. A *common* column, one that a quarter of the rows have, is
+centred and scaled. Any other is only brought into range, so sparse rows stay sparse.
 """
 
 from typing import NamedTuple
@@ -10,15 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from setaccio.compute import vector as v
-from setaccio.compute.jit import inline, kernel, methods
+from setaccio.compute.jit import inline, kernel, methods, subroutine
 from setaccio.winnow.arrays import (
     CENTRE,
     COMMON,
     COUNT,
+    CROWDED,
     FACTOR,
     MEAN,
     OBSERVED,
     SCALED,
+    SKETCH,
     SLOT,
     SQUARES,
     Model,
@@ -27,8 +30,12 @@ from setaccio.winnow.rows import RUN, DenseRows, Rows, SparseRow, frozen, make_r
 
 Measures = tuple[float, float, bool]
 
+PROBED = 64
+"""The rows that show whether rows are crowded."""
+
+_CROWDED = 0.2  # their mean cosine, above which the bias could not keep up without centring
 _SPREAD = 0.3  # a common column's standard deviation: ten of them weigh as much as a unit row
-_FAINT = 0.05  # the least typical size of any other column
+_FAINT = 0.02  # the least typical size of any other column
 _WILD = 8.0  # a row with a scaled value this large is always observed
 _EAGER, _STRIDE = 256, 128  # otherwise, after so many rows, one in so many is
 
@@ -116,9 +123,13 @@ def prepare(model: Model, rows: Rows, batch: SparseBatch | DenseBatch, learns: b
         coming = min(number + 4, len(rows.first) - 1)
         for place in range(rows.first[coming], rows.last[coming] + 7, 8):
             v.prefetch(rows.values, place)
-        totals[SCALED] += learns and totals[OBSERVED] > 0
+        active = totals[OBSERVED] > 0 or totals[CROWDED] > 0
+        if learns and active:
+            totals[SCALED] += 1
+        elif learns and totals[SCALED] < PROBED:
+            _probe(totals, row)
         due = totals[OBSERVED] < _EAGER or np.int64(totals[SCALED]) % _STRIDE == 0
-        observed = learns and due and not measure(row.values)[2]
+        observed = learns and due and (active or not measure(row.values)[2])
         while True:
             if observed:
                 _observe(model, row.columns, row.values)
@@ -127,6 +138,32 @@ def prepare(model: Model, rows: Rows, batch: SparseBatch | DenseBatch, learns: b
                 break
             observed = True
     return count
+
+
+@kernel
+def count_unscaled(model: Model, rows: Rows) -> int:
+    """How many of `rows`, which are in scale, `prepare` would leave as they are. Probes them."""
+    totals, number = model.totals, 0
+    if totals[OBSERVED]:
+        return 0
+    while totals[SCALED] < PROBED and number < len(rows.first):
+        _probe(totals, rows.row(number))
+        number += 1
+    return number if totals[CROWDED] else len(rows.first)
+
+
+@subroutine
+def _probe(totals: np.ndarray, row: SparseRow) -> None:
+    """Add the row's direction to a count sketch. The sum's length gives the mean cosine."""
+    shrink = 1 / np.sqrt(max(measure(row.values)[0], 1e-300))
+    for place in range(len(row.values)):
+        key = np.int64(row.columns[place]) * 0x45D9F3B & 0xFFFFFFFF
+        key = (key ^ key >> 16) * 0x45D9F3B >> 24
+        totals[SKETCH + (key & 127)] += row.values[place] * (shrink if key & 128 else -shrink)
+    totals[SCALED] += 1
+    if totals[SCALED] == PROBED:
+        totals[CROWDED] = measure(totals[SKETCH:])[0] - PROBED > _CROWDED * PROBED * (PROBED - 1)
+        totals[SKETCH:] = 0
 
 
 @inline
@@ -181,14 +218,14 @@ def rescale(model: Model, columns: np.ndarray) -> None:
         scale = scales[column]
         if scale[COUNT] and not scale[SLOT]:
             _bring_into_range(scale)
-            if 2 * scale[COUNT] > totals[OBSERVED]:
+            if 4 * scale[COUNT] > totals[OBSERVED]:
                 common[count], scale[SLOT] = column, 1
                 count += 1
     kept = 0
     for column in common[:count]:
         scale = scales[column]
         share = min(1.0, scale[COUNT] / totals[OBSERVED])
-        if share < 0.25:
+        if share < 0.125:
             _bring_into_range(scale)
             continue
         variance = share * (scale[SQUARES] / scale[COUNT] + (1 - share) * scale[MEAN] ** 2)
@@ -197,7 +234,10 @@ def rescale(model: Model, columns: np.ndarray) -> None:
         common[kept] = column
         kept += 1
         scale[SLOT], scale[CENTRE] = kept, share * scale[MEAN]
-        scale[FACTOR] = _SPREAD / np.sqrt(variance) if varies else 0.0
+        # A faint column that some rows lack may be a frequent word, which idf made so on purpose.
+        spread = np.sqrt(variance)
+        wanted = _SPREAD if share > 0.98 else min(max(spread, _FAINT), _SPREAD)
+        scale[FACTOR] = wanted / spread if varies else 0.0
     totals[COMMON] = kept
 
 

@@ -12,11 +12,13 @@ from sklearn.utils.metaestimators import available_if
 from setaccio.learner import printable
 from setaccio.storable import require, storable
 from setaccio.winnow import named
+from setaccio.winnow.arrays import CROWDED, OBSERVED, SCALED
 from setaccio.winnow.base import Winnow
 from setaccio.winnow.matrices import binary_rows
 from setaccio.winnow.online import Examples
 from setaccio.winnow.rows import Rows
 from setaccio.winnow.rules import POWERS, Textbook
+from setaccio.winnow.scaling import PROBED
 from setaccio.winnow.shortcut import Shortcut
 from setaccio.winnow.table import Table
 
@@ -160,7 +162,9 @@ class _TextbookWinnow(Winnow):
         threshold = (n_features or 0) / 2 if threshold is None else threshold
         self.threshold_ = _check_above("threshold", threshold, 0)
         self.alpha_, self.negations_ = _check_above("alpha", self.alpha, 1), bool(self.negations)
-        return Table(_check_above("initial_weight", self.initial_weight, 0))
+        table = Table(_check_above("initial_weight", self.initial_weight, 0))
+        table.model.totals[SCALED] = PROBED  # bits are never scaled
+        return table
 
     def _rule(self) -> Textbook:
         table, eliminates = self.table_, self._demotion == "eliminate"
@@ -205,6 +209,7 @@ class _TextbookWinnow(Winnow):
                 require(isinstance(getattr(self, name), float), f"{name} as a float")
                 _check_above(name, getattr(self, name), floor)
             require(isinstance(self.negations_, bool), "negations_ as a bool")
+            require(not self.table_.model.totals[[OBSERVED, CROWDED]].any(), "unscaled features")
             width = self.n_features_in_ * (1 + bool(self.negations_))
             require(width == (self.table_.width or self.table_.n_features), "a weight a feature")
 
