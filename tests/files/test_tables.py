@@ -266,3 +266,9 @@ def test_a_category_has_one_spelling_and_labels_keep_theirs(write):
 
 def test_a_title_above_a_table_without_a_header(write):
     assert read(write("Monthly report,\n" + "ham,hello\n" * 9)).lines[0] == 2
+
+
+def test_accents_that_tell_no_language_are_windows_1252(write):
+    text = "City;Renewed\r\n" + "Forlì;1\r\nCantù;0\r\nCefalù;1\r\n" * 50
+    assert read(write(text, encoding="cp1252")).X["City"][1] == "Cantù"
+    assert read(write("a,b\n" + "Москва,Иван Петров\n" * 9, encoding="cp1251")).X["a"][0] == "Москва"

@@ -16,7 +16,7 @@ def ahead(work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Res
 
     The caller's thread makes the tasks and uses the results meanwhile.
     """
-    if thread_count() == 1:
+    if thread_count(-1) == 1:
         yield from map(work, tasks)
         return
     coming: deque[Future[Result]] = deque()

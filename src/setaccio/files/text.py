@@ -61,9 +61,14 @@ class Encoding:
     def _detect(self, piece: bytes) -> str:
         import chardet
 
-        found = chardet.detect(
-            piece, max_bytes=len(piece), include_encodings=_ENCODINGS, prefer_superset=True
+        guesses = chardet.detect_all(
+            piece,
+            ignore_threshold=True,
+            max_bytes=len(piece),
+            include_encodings=_ENCODINGS,
+            prefer_superset=True,
         )
+        found = max(guesses, key=lambda g: (g["confidence"], g["encoding"] == "Windows-1252"))
         if found["encoding"] is None:
             raise DataError("this is not text, nor any other format that setaccio reads")
         name = codecs.lookup(found["encoding"]).name

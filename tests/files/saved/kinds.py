@@ -106,6 +106,7 @@ def main():
         if not path.exists():
             model = kind.fit()
             setaccio.save(model, path)
+            path.with_name(f".{path.name}.lock").unlink(missing_ok=True)
             path.with_suffix(".json").write_text(json.dumps(kind.answers(model)) + "\n")
 
 
