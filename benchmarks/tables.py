@@ -104,7 +104,7 @@ def tuning() -> None:
 
 @workload
 def mixed_distances() -> None:
-    """No peer has these distances, so each runs the usual stand-in: Euclidean on one-hot columns."""
+    """No peer has these distances, so each runs Euclidean search on one-hot columns."""
     import faiss
     from sklearn.neighbors import KNeighborsClassifier
     from sklearnex.neighbors import KNeighborsClassifier as Intelex
@@ -166,7 +166,8 @@ def choosing_rows() -> None:
 
     def consistent(kept: np.ndarray, _: object) -> None:
         model = setaccio.KNeighborsClassifier(1).fit(rows[kept], labels[kept])
-        assert model.score(rows, labels) == 1 and len(kept) < len(rows) / 3
+        assert model.score(rows, labels) == 1
+        assert len(kept) < len(rows) / 3
 
     condenser = CondensedNearestNeighbour(random_state=0)
     race(

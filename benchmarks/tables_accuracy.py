@@ -11,7 +11,8 @@ from benchmarks.harness import workload
 from benchmarks.tables import table
 
 TABLES = """anneal audiology breast-w car colic credit-a credit-g diabetes glass heart-c hepatitis
-hypothyroid ionosphere iris kr-vs-kp segment sonar soybean splice tic-tac-toe vehicle vote wine zoo"""
+hypothyroid ionosphere iris kr-vs-kp segment sonar soybean splice tic-tac-toe vehicle vote
+wine zoo"""
 NUMERIC = "diabetes glass ionosphere iris segment sonar vehicle wine"
 
 

@@ -12,7 +12,7 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.pipeline import make_pipeline
 
 import setaccio
-from benchmarks.harness import race, workload
+from benchmarks.harness import best_time, race, workload
 from benchmarks.tables import as_accurate, one_hot
 
 SIZES = 150, 5000, 50_000
@@ -81,12 +81,14 @@ def lazy_forest() -> None:
 
 @workload
 def self_tuning() -> None:
-    """All of our own candidates, against a search of just five values of k."""
     from sklearn.model_selection import GridSearchCV
     from sklearn.neighbors import KNeighborsClassifier
 
-    peer = GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [1, 3, 7, 15, 31]})
-    compare("self-tuning", setaccio.KNeighborsClassifierCV(), peer, SIZES[:2])
+    grid: dict[str, Any] = {"n_neighbors": [1, 3, 7, 15, 31], "weights": ["uniform", "distance"]}
+    ours = setaccio.KNeighborsClassifierCV(
+        **grid, metric="euclidean", scale=None, feature_weights=None
+    )
+    compare("tuning 10 candidates", ours, GridSearchCV(KNeighborsClassifier(), grid), SIZES[:2])
 
 
 @workload
@@ -109,8 +111,6 @@ def rote() -> None:
 @workload
 def explaining_and_learning() -> None:
     """These have no peer: microseconds a row, which should grow no faster than the rows do."""
-    from benchmarks.harness import best_time
-
     for count in SIZES:
         _, X, queries, y, _, _ = list(interfaces(count))[-1]
         for model in (

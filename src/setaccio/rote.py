@@ -5,7 +5,7 @@ import itertools
 import numbers
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -24,9 +24,9 @@ from setaccio.learner import (
     raise_winners,
 )
 from setaccio.learner.growing import Growing
-from setaccio.learner.store import Store
+from setaccio.learner.store import Store, spellings
 from setaccio.learner.tabular import TableClassifier
-from setaccio.storable import storable
+from setaccio.storable import require, storable
 
 UNKNOWN = -1
 
@@ -63,7 +63,7 @@ class _Memory:
 
     def catch_up(self, store: Store) -> None:
         start, labels = len(self.firsts), store.targets[:, 0]
-        found = map(self.table.setdefault, _keys(store.rows[start:]), itertools.count(start))
+        found = map(self.table.setdefault, spellings(store.rows[start:]), itertools.count(start))
         firsts = np.fromiter(found, np.intp, len(store) - start)
         self.agreeing.extend(np.zeros_like(firsts))
         agree = labels[firsts] == labels[start:]
@@ -75,17 +75,8 @@ class _Memory:
         self.firsts.extend(firsts)
 
     def find(self, queries: Rows) -> np.ndarray:
-        found = map(self.table.get, _keys(queries), itertools.repeat(UNKNOWN))
+        found = map(self.table.get, spellings(queries), itertools.repeat(UNKNOWN))
         return np.fromiter(found, np.intp, queries.shape[0])
-
-
-def _keys(rows: Rows) -> list[bytes]:
-    if isinstance(rows, np.ndarray):
-        rows = np.add(rows, 0.0, order="C")  # -0.0 becomes 0.0
-        rows[np.isnan(rows)] = np.nan  # of NaN's many spellings
-        return rows.view(f"V{8 * rows.shape[1]}").ravel().tolist()
-    cells = np.column_stack([rows.indices, rows.data]).tobytes()
-    return [cells[16 * a : 16 * b] for a, b in itertools.pairwise(rows.indptr.tolist())]
 
 
 @storable
@@ -98,7 +89,8 @@ class RoteClassifier(TableClassifier):
     Parameters
     ----------
     fallback : classifier or None
-        A learner to ask instead of abstaining. A clone, `fallback_`, learns the same rows.
+        A learner to ask instead of abstaining. A clone, `fallback_`, learns the same rows,
+        but for corrections.
 
     Examples
     --------
@@ -114,6 +106,8 @@ class RoteClassifier(TableClassifier):
     Research and Development 3, 1959.
     """
 
+    fallback_: Any
+
     def __init__(self, fallback: Any = None) -> None:
         self.fallback = fallback
 
@@ -127,7 +121,9 @@ class RoteClassifier(TableClassifier):
             self._rows(X)  # refuse bad rows before the fallback learns from them
         if self.fallback_ is not None:
             teach = self.fallback_.fit if first else self.fallback_.partial_fit
-            teach(X, y, **({"ids": ids} if hasattr(self.fallback_, "forget") else {}))
+            counted = np.arange(len(check_labels(y))) + (0 if first else self.store_.next_id)
+            named = {"ids": counted if ids is None else ids}
+            teach(X, y, **(named if hasattr(self.fallback_, "forget") else {}))
         return super().partial_fit(X, y, classes, ids)
 
     @all_or_nothing
@@ -137,7 +133,9 @@ class RoteClassifier(TableClassifier):
         if self.fallback_ is not None:
             if not hasattr(self.fallback_, "forget"):
                 raise ValueError("The fallback cannot forget rows: fit again without them.")
-            self.fallback_.forget(ids)
+            self.fallback_.forget(
+                list(set(self.fallback_.ids_.tolist()).difference(self.ids_.tolist()))
+            )
         return self
 
     @all_or_nothing
@@ -151,6 +149,8 @@ class RoteClassifier(TableClassifier):
     def predict(self, X: Any) -> np.ndarray:
         """Each row's class. If any is abstained on, the array holds objects, and None for it."""
         proba = self._proba(self._queries(X))
+        if not len(self.classes_):  # every row is forgotten
+            return np.full(len(proba), None)
         answers, unknown = self.classes_[proba.argmax(axis=1)], np.flatnonzero(~proba.any(axis=1))
         if len(unknown) and self.fallback_ is None:
             answers = answers.astype(object)
@@ -189,16 +189,22 @@ class RoteClassifier(TableClassifier):
         copies = defaultdict(list)
         for row in np.flatnonzero(np.isin(stored, firsts)).tolist():
             copies[stored[row]].append(row)
-        reasons = {UNKNOWN: ([], {})} | {
-            first: self._recall(rows) for first, rows in copies.items()
-        }
-        unknown, theirs = np.flatnonzero(firsts == UNKNOWN), {}
+        reasons = {first: self._recall(rows) for first, rows in copies.items()}
+        unknown = np.flatnonzero(firsts == UNKNOWN)
+        theirs: Iterator[Any] = itertools.repeat(None)
         if len(unknown) and hasattr(self.fallback_, "explain"):
-            theirs = dict(zip(unknown, self.fallback_.explain(_take(X, unknown)), strict=True))
+            theirs = iter(self.fallback_.explain(_take(X, unknown)))
         return [
-            RoteExplanation(answer, *reasons[first], theirs.get(place))
-            for place, (answer, first) in enumerate(zip(answers, firsts, strict=True))
+            RoteExplanation(answer, [], {}, next(theirs))
+            if first == UNKNOWN
+            else RoteExplanation(answer, *reasons[first])
+            for answer, first in zip(answers, firsts, strict=True)
         ]
+
+    def check_state(self) -> None:
+        super().check_state()
+        if self.__sklearn_is_fitted__() and self.fallback_ is not None:
+            require(np.isin(self.fallback_.classes_, self.classes_).all(), "the fallback's classes")
 
     def _recall(self, rows: list[int]) -> tuple[list[Any], dict[Any, int]]:
         labels = self.classes_[np.sort(self.store_.targets[rows, 0])].tolist()
@@ -225,7 +231,9 @@ class RoteClassifier(TableClassifier):
         memory = self._memory()
         firsts = memory.find(queries)
         known = np.flatnonzero(firsts != UNKNOWN)
-        firsts = firsts[known]
+        proba, firsts = np.zeros((len(firsts), len(self.classes_))), firsts[known]
+        if not len(known):
+            return proba
         counts = np.zeros((len(known), len(self.classes_)))
         counts[np.arange(len(known)), self.store_.targets[firsts, 0]] = memory.agreeing.view()[
             firsts
@@ -233,7 +241,6 @@ class RoteClassifier(TableClassifier):
         for place, first in enumerate(firsts.tolist() if memory.dissenting else ()):
             for label, count in memory.dissenting.get(first, {}).items():
                 counts[place, label] = count
-        proba = np.zeros((queries.shape[0], len(self.classes_)))
         proba[known] = raise_winners(
             counts / counts.sum(axis=1, keepdims=True), counts.argmax(axis=1)
         )

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.estimator_checks import check_estimator
 
+import setaccio
 from setaccio import LazyTreeClassifier, RoteClassifier
 
 
@@ -38,16 +39,20 @@ def test_abstaining_is_no_class():
         "no answer: no stored row is identical",
     ]
     assert rote.forget(["p", "q"]).predict(queries).tolist() == [None, None]
+    assert rote.partial_fit([[0, 0]], [7]).predict(queries).tolist() == [None, 7]
 
 
-def test_the_fallback_answers_the_rest_and_forgets_too():
+def test_the_fallback_answers_the_rest_and_forgets_too(tmp_path):
     X = pl.DataFrame({"x": [0, 1, 8, 9], "who": ["a", "a", "a", "secret"]})
     rote = RoteClassifier(LazyTreeClassifier()).fit(X, list("llhh"), ids=list("pqrs"))
     queries = pl.DataFrame({"x": [1, 7], "who": ["a", "a"]})
+    setaccio.save(rote, tmp_path / "rote")
+    rote = setaccio.load(tmp_path / "rote")
     assert rote.predict(queries).tolist() == ["l", "h"]
     assert rote.predict_proba(queries).tolist() == [[0, 1], [1, 0]]
     assert "if x > 4.5 then h" in str(rote.explain(queries)[1])
-    assert b"secret" not in pickle.dumps(rote.forget(["s"]))
+    rote.correct(queries, ["l", "l"], ids=["t", "u"])
+    assert b"secret" not in pickle.dumps(rote.forget(["s", "u"]))
     with pytest.raises(ValueError, match="fallback cannot forget"):
         RoteClassifier(LogisticRegression()).fit([[0], [1]], [0, 1]).forget([0])
 

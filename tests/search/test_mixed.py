@@ -57,6 +57,16 @@ def test_threads_copies_and_steps_change_nothing(name, columns, monkeypatch):
     assert_array_equal(index.pairwise(queries), matrix)
 
 
+@pytest.mark.parametrize("name", mixed.MIXED)
+def test_many_plain_numbers_get_the_same_neighbours_from_other_engines(name, monkeypatch):
+    rows, queries = np.split(np.random.default_rng(0).random((60, 3)), [50])
+    given = rows, np.zeros(3, bool), name, None, None, None, np.array([1, 2, 0.5])
+    expected = MixedIndex(*given)
+    monkeypatch.setattr(mixed, "_MANY_NUMBERS", 0)
+    for asked in (queries, queries * [1, nan, 1]):
+        assert_allclose(MixedIndex(*given).nearest(asked, 4), expected.nearest(asked, 4))
+
+
 def test_gowers_distance_by_hand():
     index = MixedIndex(np.array([[0, 0], [1, 10], [nan, 5]]), np.array([True, False]), "gower")
     assert_allclose(index.pairwise(np.array([[1, 2], [1, nan]])), [[0.6, 0.4, 0.3], [1, 0, 1]])

@@ -155,7 +155,7 @@ def test_the_keys_of_dicts_tell_classes_apart(params):
 
 def test_forgetting_equals_never_having_seen():
     rows, labels = random_table(4, 80, "wfw")
-    rows[0][0] = "secret"
+    rows[0][0], labels[0] = "secret", -1
     tree = LazyTreeClassifier().fit(rows, labels, ids=[f"r{row}" for row in range(80)])
     tree.forget([f"r{row}" for row in range(30)]).check_state()
     fresh = LazyTreeClassifier().fit(rows[30:], labels[30:])
@@ -174,6 +174,19 @@ def test_corrections_hold(params):
     assert (tree.predict_proba(rows[:8])[np.arange(8), wanted] > 0.7).all()
     size = len(tree.store_)
     assert len(tree.correct(rows[:8], wanted).store_) == size
+
+
+def test_a_saved_tree_loads_and_a_forged_one_is_refused(tmp_path):
+    rows, labels = random_table(6, 50, "wf", gaps=0.1)
+    tree = LazyTreeClassifier(n_trees=3).fit(rows, labels)
+    setaccio.save(tree, tmp_path / "tree")
+    assert_array_equal(
+        setaccio.load(tmp_path / "tree").predict_proba(rows), tree.predict_proba(rows)
+    )
+    tree.store_.targets[0] = 3
+    setaccio.save(tree, tmp_path / "tree")
+    with pytest.raises(ValueError, match="known classes"):
+        setaccio.load(tmp_path / "tree")
 
 
 def test_failures_leave_the_model_as_it_was():

@@ -121,7 +121,7 @@ def read_objects(values: Sequence[Any], name: str) -> Column:
     first_rows: dict[Kind | None, int] = {}
     for row, value in enumerate(present):
         if value is not None:
-            first_rows.setdefault(_kind_of(type(value)), row)
+            first_rows.setdefault(_kind_of(value.__class__), row)
     kind = _common_kind(first_rows, present, name)
     if kind == "nominal":
         return _read_words([None if value is None else word(value) for value in present])
@@ -177,11 +177,11 @@ def _read_categories(series: nw.Series[Any]) -> Column:
 def _is_gap(value: Any) -> bool:
     if value is None or type(value).__name__ == "NAType":
         return True
-    return _kind_of(type(value)) is not None and bool(value != value)
+    return _kind_of(value.__class__) is not None and bool(value != value)
 
 
 @cache
-def _kind_of(cls: type) -> Kind | None:
+def _kind_of(cls: Any) -> Kind | None:
     return next((kind for types, kind in _KINDS_OF_TYPES if issubclass(cls, types)), None)
 
 

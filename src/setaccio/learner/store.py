@@ -81,8 +81,8 @@ class Store:
         held = self.rows
         if sparse.issparse(held) != sparse.issparse(rows):
             rows = sparse.csr_array(rows) if sparse.issparse(held) else rows.toarray()
-        wanted = list(_spellings(rows))
-        found = set(wanted).intersection(_spellings(held))
+        wanted = list(spellings(rows))
+        found = set(wanted).intersection(spellings(held))
         return np.array([spelling in found for spelling in wanted])
 
     def snapshot(self) -> "Store":
@@ -198,17 +198,17 @@ class Store:
             require(self._ids.dtype in (np.int64, object), "ids of int64 or objects")
 
 
-def _spellings(rows: Rows) -> Iterator[bytes]:
+def spellings(rows: Rows) -> Iterator[bytes]:
     """Bytes that are the same for equal rows."""
     for part in spans(rows.shape[0], 1000):
         block = rows[part].astype(np.float64)
         values = block if isinstance(block, np.ndarray) else block.data
         values = np.where(np.isnan(values), np.nan, values + 0.0)  # one NaN, and one zero
         if isinstance(block, np.ndarray):
-            yield from map(np.ndarray.tobytes, values)
+            yield from np.ascontiguousarray(values).view(f"V{8 * rows.shape[1]}").ravel().tolist()
         else:
-            entries = np.column_stack([block.indices, values])
-            yield from (entries[start:stop].tobytes() for start, stop in pairwise(block.indptr))
+            entries = np.column_stack([block.indices, values]).tobytes()
+            yield from (entries[16 * a : 16 * b] for a, b in pairwise(block.indptr.tolist()))
 
 
 def _highest_whole(ids: np.ndarray) -> int:

@@ -2,6 +2,7 @@
 
 import bisect
 import copy
+from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -40,6 +41,12 @@ class TableClassifier(Classifier):
 
     encoder_: TableEncoder | None
     store_: Store
+    _cache: dict[str, Any]
+
+    @property
+    def ids_(self) -> np.ndarray:
+        """The id of each row held."""
+        return self.store_.ids
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, ids: Any = None) -> Self:
@@ -63,7 +70,7 @@ class TableClassifier(Classifier):
         merged = encode_labels(labels, announced)
         rows = self._rows(X, n_labels=len(labels))
         store = Store(rows, merged.codes[:, None]) if first else self.store_.snapshot()
-        if known is not None and len(known) < len(merged.classes):
+        if known is not None and 0 < len(known) < len(merged.classes):
             store.replace(targets=encode_labels(known, merged.classes).codes[store.targets])
         if not first and rows.shape[1] > self.n_features_in_:
             store.widen(rows.shape[1], np.nan)
@@ -76,7 +83,7 @@ class TableClassifier(Classifier):
 
     @all_or_nothing
     def forget(self, ids: Any) -> Self:
-        """Remove for good the rows that have these ids, and the words that only they held.
+        """Remove for good the rows that have these ids, and any word or class only they had.
 
         A row that came with no id has its number, counted from 0.
         """
@@ -85,13 +92,12 @@ class TableClassifier(Classifier):
         stored = self.store_.ids.tolist()
         if unknown := gone.difference(stored):
             raise ValueError(f"No stored row has the id {unknown.pop()!r}.")
-        self.store_ = self.store_.snapshot()
+        before, self.store_ = self.store_.targets, self.store_.snapshot()
         self.store_.keep(np.flatnonzero([name not in gone for name in stored]))
-        if self.encoder_ is not None:
-            self.encoder_ = copy.deepcopy(self.encoder_)
-            self.store_.replace(rows=self.encoder_.keep_only(self.store_.rows))
-        self._cache = {}
-        return self
+        lost = np.setdiff1d(before, codes := self.store_.targets)
+        self.classes_ = np.delete(self.classes_, lost)
+        self.store_.replace(targets=(codes - lost.searchsorted(codes)).astype(np.int32))
+        return self._drop_unused_words()
 
     @all_or_nothing
     def correct(self, X: Any, y: Any, above: Any = None, ids: Any = None) -> Self:
@@ -105,14 +111,14 @@ class TableClassifier(Classifier):
         if not ((floors >= 0) & (floors < 1)).all():
             raise ValueError("above must be a probability less than 1.")
         n_before, self.encoder_, self._cache = len(self.store_), copy.deepcopy(self.encoder_), {}
-        whole = self.partial_fit(X, labels, ids=ids).store_
+        whole = TableClassifier.partial_fit(self, X, labels, ids=ids).store_
         new = np.arange(n_before, len(whole))
         lessons = _Lessons(whole.rows[new], whole.targets[new], whole.ids_of(new), floors)
         self.store_ = whole.snapshot()
         self.store_.keep(np.arange(n_before))
         for _ in range(_MOST_ROUNDS):  # one correction can undo another
             if not len(wrong := np.flatnonzero(~self._knows(lessons))):
-                return self
+                return self._drop_unused_words()
             if not all(self._repeat(lessons.take([place])) for place in wrong):
                 break
         raise ValueError(f"Rows {wrong.tolist()} cannot all be put right: do some contradict?")
@@ -138,6 +144,14 @@ class TableClassifier(Classifier):
         self.store_.widen(n_features)
         return self
 
+    def predict_one(self, x: Mapping[Any, Any]) -> Any:
+        """The label of the dict `x`. None while the model holds no example."""
+        return super().predict_one(x) if len(getattr(self, "store_", ())) else None
+
+    def predict_proba_one(self, x: Mapping[Any, Any]) -> dict[Hashable, float]:
+        """Each class's probability for the dict `x`. Empty while the model holds no example."""
+        return super().predict_proba_one(x) if len(getattr(self, "store_", ())) else {}
+
     def holds(self, X: Any) -> np.ndarray:
         """Whether each row of `X` is identical to a stored row."""
         queries = self._queries(X)
@@ -147,11 +161,12 @@ class TableClassifier(Classifier):
         if not self.__sklearn_is_fitted__():
             return
         require(isinstance(self.store_, Store), "stored rows")
-        rows, codes = self.store_.rows, self.store_.targets
+        rows: Any = self.store_.rows
+        codes = self.store_.targets
         require(rows.shape[1] == self.n_features_in_ and rows.dtype == np.float64, "whole rows")
         if self.encoder_ is None:
             require(sparse.issparse(rows), "sparse rows")
-            require(not len(self.store_) or check_rows(rows).nnz == rows.nnz, "tidy sparse rows")
+            require(not len(self.store_) or check_rows(rows).size == rows.nnz, "tidy sparse rows")
             require(rows.has_canonical_format, "sorted sparse rows")
         else:
             require(isinstance(self.encoder_, TableEncoder), "an encoder")
@@ -169,14 +184,21 @@ class TableClassifier(Classifier):
         return {name: value for name, value in vars(self).items() if name != "_cache"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _cache={})
+        self.__dict__.update(state, _cache={})
 
     def _begin(self) -> None:
         """Check the parameters, and prepare for the first rows."""
-        self._cache: dict[str, Any] = {}
+        self._cache = {}
 
     def _proba(self, queries: Rows) -> np.ndarray:
         raise NotImplementedError
+
+    def _drop_unused_words(self) -> Self:
+        if self.encoder_ is not None and any(self.encoder_.categories):
+            self.encoder_ = copy.deepcopy(self.encoder_)
+            self.store_.replace(rows=self.encoder_.keep_only(self.store_.rows))
+        self._cache = {}
+        return self
 
     def _knows(self, lessons: _Lessons) -> np.ndarray:
         if not len(self.store_):
@@ -213,5 +235,5 @@ class TableClassifier(Classifier):
             require_length(rows.shape[0], n_labels)
             return sparse.csr_array(rows, dtype=np.float64)
         if sparse.issparse(X):
-            X = check_rows(X).toarray()
+            X = sparse.csr_array(check_rows(X)).toarray()
         return self.encoder_.encode(X) if n_labels is None else self.encoder_.learn(X, n_labels)

@@ -16,7 +16,6 @@ from setaccio.compute.jit import inline, kernel
 from setaccio.compute.threads import checkpoint, run, spans, thread_count
 from setaccio.learner import Rows
 from setaccio.neighbors.metrics import MINKOWSKI
-from setaccio.neighbors.scaling import learn_scaling
 from setaccio.search.kept import Goal, Kept, keep, offer
 from setaccio.search.mixed import MixedIndex
 from setaccio.search.mixed_scan import BLOCK, LANES, Batch, Cells, Rule, load, measure, new_batch
@@ -62,7 +61,8 @@ def winnow_weights(
     index = MixedIndex(sample, ones == 0, "heom", scale=scale)
     weights[columns] = learn_weights(index, "heom", labels[chosen], ones, n_jobs)
     if scale is None and metric in MINKOWSKI:  # they were learned for columns of range 1
-        weights[columns] *= learn_scaling(np.ascontiguousarray(sample), "minmax").weights
+        halves = np.ptp(sample / 2, axis=0)
+        weights[columns] *= 0.5 / np.where(halves > 1e-300, halves, 0.5)
     return weights
 
 
@@ -96,7 +96,7 @@ def learn_weights(
         checkpoint()
         asked = random.permutation(len(chosen))[:ASKED]
         terms = _mean_terms(ruled.weighted(weights), rows, classes, asked, threads)
-        factors = _promotions(*terms[:, :, live], weights[columns[live]])
+        factors = _promotions(terms[0][:, live], terms[1][:, live], weights[columns[live]])
         if factors is None:
             break
         weights[columns[live]] *= factors

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterable
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,14 +43,14 @@ def make_grid(given: dict[str, Any], rows: Rows, nominal: np.ndarray | None, cla
     """
     chosen = {name: _as_list(name, value) for name, value in given.items() if not _is_auto(value)}
     ks = chosen.get("n_neighbors") or [k for k in N_NEIGHBORS if k < rows.shape[0]] or [5]
-    if not all(isinstance(k, Integral) and k > 0 for k in ks):
+    if not all(isinstance(k, int | np.integer) and k > 0 for k in ks):
         raise ValueError(f"n_neighbors must be whole numbers above 0, not {ks}.")
     rules = chosen.get("weights", RULES)
     if not all(rule in RULES for rule in rules):
         raise ValueError(f"weights must be among {RULES}, not {rules}.")
 
     values = rows.data if sparse.issparse(rows) else rows
-    thin = nominal is None and np.count_nonzero(values) < _THIN * np.prod(rows.shape)
+    thin = nominal is None and bool(np.count_nonzero(values) < _THIN * np.prod(rows.shape))
     metrics = _metrics(rows, nominal, classes, thin)
     if "metric" in chosen or "p" in chosen:
         metrics = [
@@ -102,7 +102,7 @@ def _metrics(
     )
     if thin:
         values = rows.data if sparse.issparse(rows) else rows[rows != 0]
-        names = ["jaccard", "cosine"] if (values == 1).all() else ["cosine", "euclidean"]
+        names = ["jaccard", "cosine"] if np.all(values == 1) else ["cosine", "euclidean"]
         names += ["manhattan"] * (rows.shape[1] <= _WIDEST_WEIGHED)
     return [(name, None) for name in names]
 

@@ -21,7 +21,9 @@ import numpy as np
 from setaccio.compute.threads import checkpoint, run, spans, thread_count
 from setaccio.search.direct import STEP, THREADED
 from setaccio.search.duplicates import find_copies
+from setaccio.search.index import Index
 from setaccio.search.kept import Goal, Kept
+from setaccio.search.metric import Metric
 from setaccio.search.mixed_columns import Layout
 from setaccio.search.mixed_scan import LANES, Cells, Rule, fill, new_batch, scan
 from setaccio.search.searcher import Copies, Plan, Positions, Searcher
@@ -33,6 +35,7 @@ SCALES = ("minmax", "standard", "robust", "rank")
 
 _NONE = np.empty(0)
 _TERM_COST = 0.05  # nanoseconds
+_MANY_NUMBERS = 400_000
 _MANY_PAIRS = 2e7  # from which it pays to look for identical rows
 
 
@@ -60,7 +63,7 @@ class MixedIndex(Searcher):
         self._rows = rows
         self.layout = Layout(rows if extent is None else extent, nominal, scale or MIXED[name][1])
         self.cells = self.layout.split(rows)
-        self.rule = self._rule(name, labels, p, weights)
+        self._follow(self._rule(name, labels, p, weights))
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -70,7 +73,7 @@ class MixedIndex(Searcher):
     ) -> "MixedIndex":
         """The same rows and scale under another distance, at little cost."""
         twin = copy.copy(self)
-        twin.rule = self._rule(name, labels, p, weights)
+        twin._follow(self._rule(name, labels, p, weights))
         return twin
 
     def pairwise(self, queries: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
@@ -87,6 +90,16 @@ class MixedIndex(Searcher):
     def weighted(self, weights: np.ndarray) -> Rule:
         """The rule under other `weights`."""
         return _weigh(self.rule, self.layout, weights)
+
+    def _follow(self, rule: Rule) -> None:
+        """Many numbers with no gaps are a weighted Minkowski problem, which has faster engines."""
+        self.rule, self._plain, cells = rule, None, self.cells
+        if cells.numbers.size > _MANY_NUMBERS and not (cells.codes.size or cells.gapped.any()):
+            total = rule.weights.sum() if rule.averaged else 1.0
+            if total > 0:
+                self._plain = Index(
+                    cells.numbers, Metric("minkowski", 1 + rule.squared, rule.factors / total)
+                )
 
     def _rule(
         self, name: str, labels: np.ndarray | None, p: float | None, weights: np.ndarray | None
@@ -112,11 +125,12 @@ class MixedIndex(Searcher):
         groups = -(-len(order) // LANES)
         most = min(int(STEP / 10 / cost), (1 << 20) // (k + self._rows.shape[1])) // LANES
         count = -(-groups // (max(1, most) * threads)) * threads
-        return [
-            order[s.start * LANES : s.stop * LANES] for s in spans(groups, -(-groups // count))
-        ], threads
+        parts = spans(groups, -(-groups // count))
+        return [order[part.start * LANES : part.stop * LANES] for part in parts], threads
 
     def _plan(self, queries: np.ndarray, goal: Goal, n_jobs: int | None) -> Plan:
+        if self._plain is not None and not (asked := self.layout.split(queries)).gapped.any():
+            return self._plain._plan(asked.numbers, goal, n_jobs)
         cells, numbers, copies = self.cells, np.arange(len(self)), Copies()
         order = np.arange(len(queries))
         if len(queries) * len(self) > _MANY_PAIRS:
@@ -132,9 +146,8 @@ class MixedIndex(Searcher):
             batch = new_batch(rule)
             for part in spans(len(numbers), int(STEP / _TERM_COST / LANES / queries.shape[1])):
                 checkpoint()
-                scan(
-                    rule, Cells(*(each[part] for each in cells)), numbers[part], asked, batch, kept
-                )
+                rows = Cells(*(each[part] for each in cells))
+                scan(rule, rows, numbers[part], asked, batch, kept)
 
         batches, threads = self._batches(order, goal.k, n_jobs)
         return Plan(batches, search, threads, copies)

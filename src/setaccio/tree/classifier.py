@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils import check_random_state
 
 from setaccio.compute.threads import spans, thread_count
@@ -173,7 +172,7 @@ class LazyTreeClassifier(TableClassifier):
 
     def _alphabetical(self, rows: Rows) -> Rows:
         """Renumber categories by name, so that the order of the rows cannot break a tie."""
-        if sparse.issparse(rows) or not any(self.encoder_.categories):
+        if self.encoder_ is None or not any(self.encoder_.categories):
             return rows
         rows = rows.copy()
         for column, words in enumerate(self.encoder_.categories):

@@ -61,7 +61,7 @@ def by_column(rows: Rows) -> Columns:
 def rank(rows: Rows, threads: int) -> Ranks:
     """Rank each column of float64 `rows`. Sparse columns share one set of levels."""
     n_rows, width = rows.shape
-    if sparse.issparse(rows):
+    if not isinstance(rows, np.ndarray):
         columns = by_column(rows)
         ranks = np.empty((1, len(columns.values) + 1), np.uint32)
         (levels,) = _rank_block(np.append(columns.values, 0.0)[None], ranks)

@@ -1,7 +1,7 @@
 """Plant trees for a batch of queries, and share their nodes out among threads."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,7 @@ class Shoot(NamedTuple):
 
     tree: Tree
     rows: np.ndarray
-    node: np.void
+    node: Any
 
 
 def plant(training: Training, queries: Columns, n_classes: int, seed: int | None) -> Shoot:

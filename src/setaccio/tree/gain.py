@@ -119,4 +119,4 @@ def presence_test(
             n_log_n[totals[label]] - n_log_n[gaps[label]] - n_log_n[totals[label] - gaps[label]]
         )
     spread = n_log_n[n_rows] - n_log_n[n_gaps] - n_log_n[n_rows - n_gaps]
-    return Test(spread - terms, spread, 1, np.int64(GAP), np.int64(GAP))
+    return Test(spread - terms, spread, 1, GAP, GAP)

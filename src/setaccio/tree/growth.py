@@ -46,7 +46,7 @@ def _decide(
     node = stack[-1]
     first, shares = node.queries_from, tree.shares
     n_classes, size = _count_classes(training, tree, rows, space, shares[first])
-    mark(training.ranks, rows, training.criterion.n_candidates, space.tally, np.int64(1))
+    mark(training.ranks, rows, training.criterion.n_candidates, space.tally, True)
     drawn, found = 0, space.surveyed
     while n_classes > 1 and first < node.queries_to:
         best = _best_candidate(space.candidates, found)
@@ -78,7 +78,7 @@ def _decide(
     if training.criterion.n_candidates < len(space.deck):
         for place in range(drawn - 1, -1, -1):
             _swap_in(space.deck, place, node.seed)
-    mark(training.ranks, rows, training.criterion.n_candidates, space.tally, np.int64(0))
+    mark(training.ranks, rows, training.criterion.n_candidates, space.tally, False)
     return top
 
 

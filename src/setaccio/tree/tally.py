@@ -48,8 +48,8 @@ def size_of(run: int) -> int:
 
 
 @inline
-def mark(ranks: Ranks, rows: np.ndarray, n_candidates: int, tally: Tally, inside: int) -> None:
-    """Note a node's sparse rows as `inside` it (1) or not (0); their columns too, if few."""
+def mark(ranks: Ranks, rows: np.ndarray, n_candidates: int, tally: Tally, inside: bool) -> None:
+    """Note a node's sparse rows as `inside` it or not; their columns too, if few."""
     if not len(tally.members):
         return
     for place in range(len(rows)):
@@ -126,7 +126,7 @@ def _gather_sorted(by_rank: Columns, column: int, n_classes: int, tally: Tally) 
     for place in range(n_stored):
         zeros[class_of(stored[place])] -= size_of(stored[place])
         runs[place] = stored[place]
-        negative += rank_of(stored[place]) < zero
+        negative += int(rank_of(stored[place]) < zero)
     count = negative
     for label in range(n_classes):
         runs[np.uint64(count)] = zero << RANK_SHIFT | label << CLASS_SHIFT | zeros[label]
