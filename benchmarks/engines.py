@@ -1,5 +1,7 @@
 """Exact search of narrow, sparse and binary rows. Times include `fit`."""
 
+import gc
+import tracemalloc
 from typing import Any
 
 import numpy as np
@@ -100,3 +102,34 @@ def binary_codes() -> None:
         rivals = {"faiss binary": engine_peers.faiss_binary(*split)}
         ours, check = peers.ours(*split, metric="hamming"), peers.exact(*split, "hamming", sample=5)
         race(f"Hamming, 100,000 random codes of {width} bits", ours, rivals, check, 2)
+
+
+@workload
+def memory() -> None:
+    """What an index keeps, and its peak with the answers, as shares of the rows' own bytes."""
+    from setaccio.search import Index, Metric
+
+    molecules, texts = data.fingerprints(), data.tf_idf("newsgroups")
+    jobs = {
+        "1,000,000 x 3, float64": (data.uniform(1_000_000, 3, 5000), Metric()),
+        "1,000,000 x 2, float32": (data.uniform(1_000_000, 2, 5000, np.float32), Metric()),
+        "1,000,000 x 8, float32": (data.uniform(1_000_000, 8, 5000, np.float32), Metric()),
+        "Skin": (data.skin(), Metric()),
+        "20 Newsgroups": (texts, Metric("cosine")),
+        "the same in float32": ([part.astype(np.float32) for part in texts], Metric("cosine")),
+        "the same hashed": (data.hashed(texts), Metric("cosine")),
+        "the same, Chebyshev": (texts, Metric(p=np.inf)),
+        "HIV as CSR": (molecules, Metric("jaccard")),
+        "HIV as bool": ([part.astype(bool).toarray() for part in molecules], Metric("jaccard")),
+    }
+    for title, ((rows, queries), metric) in jobs.items():
+        Index(rows, metric).nearest(queries[:2000], peers.K)  # compile
+        tracemalloc.start()
+        index = Index(rows, metric)
+        index.nearest(queries[:2000], peers.K)
+        gc.collect()
+        kept, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        arrays = [rows] if isinstance(rows, np.ndarray) else [rows.data, rows.indices, rows.indptr]
+        own = sum(array.nbytes for array in arrays)
+        print(f"{title}: keeps {kept / own:.2f}, peak {peak / own:.2f}")

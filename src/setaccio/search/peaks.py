@@ -28,7 +28,7 @@ from setaccio.search.sparse_pairs import Csr
 from setaccio.search.survey import values_per_row
 
 _LEADING = 6
-_PART_VALUES = 1 << 21
+_PART_VALUES = 1 << 19
 
 
 class _Ranked(NamedTuple):
@@ -140,9 +140,11 @@ class Peaks:
                 narrow(ranked.starts),
             )
             by_term = sparse.csr_array(arrays, (len(firsts), self._vocabulary.terms)).tocsc()
-            return _Part(members[span], Csr.of(by_term), peaks, slots, _signed(ranked))
+            places = by_term.indices.astype(np.uint16 if len(firsts) <= 1 << 16 else np.uint32)
+            columns = Csr(by_term.indptr, places, by_term.data)
+            return _Part(members[span], columns, peaks, slots, _signed(ranked))
 
-        size = max(_PART_VALUES, 4 * self._vocabulary.terms) // values_per_row(rows)
+        size = min(max(_PART_VALUES, 8 * self._vocabulary.terms), 1 << 23) // values_per_row(rows)
         self._parts = run(index, spans(len(members), size), threads)
 
     @np.errstate(over="ignore")

@@ -2,6 +2,8 @@
 
 import math
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -65,7 +67,7 @@ class Lists:
         size = np.concatenate(sizes)
         order = np.argsort(size, kind="stable" if self._form.similarity else None)
         places[order] = np.arange(len(order))
-        self._postings = invert(chunks, terms.terms, _bytes(rows) - 12 * len(order), threads)
+        self._postings = invert(chunks, terms.terms, _bytes(rows) - 24 * len(order), threads)
         by_place = aligned_zeros((len(traits[0]), len(self._postings.dense) * STRIPE), np.float32)
         by_place[:, : len(order)] = np.concatenate(traits, axis=1)[:, order]
         kind = self._form.ordered, self._form.similarity, self._form.ratio
@@ -94,22 +96,25 @@ class Lists:
             empty=terms.sizes == 0,
         )
         listed = shortlist(kept, measure, self._rows, self._form.gauge, 1.0001)
-        scratch = self._borrow_scratch()
-        for span in paced(len(errors)):
-            search(self._form.rule, self._postings, self._layout, batch, span, scratch, listed)
-        self._idle.append(scratch)
+        places = self._layout.traits.shape[1]
+        group = min(_CACHED_GAINS // places, _GROUP, len(errors)) * bool(self._postings.dense.size)
+        with self._scratch(group) as scratch:
+            for span in paced(len(errors)):
+                search(self._form.rule, self._postings, self._layout, batch, span, scratch, listed)
 
-    def _borrow_scratch(self) -> Scratch:
-        """Scratch is kept between calls, for zeroing it could cost more than a search."""
+    @contextmanager
+    def _scratch(self, group: int) -> Iterator[Scratch]:
+        """Scratch for lone queries is kept between calls: zeroing it could cost more than they."""
+        idle, places = self._idle if group <= 1 else deque(), self._layout.traits.shape[1]
         try:
-            return self._idle.pop()
+            scratch = idle.pop()
         except IndexError:
-            places = self._layout.traits.shape[1]
-            group = min(1 + _CACHED_GAINS // places, _GROUP) if self._postings.dense.size else 1
             room = places // 8 + 4 * TILE
             numbers, values = np.empty((2, room), np.int32), np.empty((2, room), np.float32)
             reached = Reached(numbers[0], numbers[1], values[0], values[1:])
-            return Scratch(aligned_zeros((group, places), np.float32), reached)
+            scratch = Scratch(aligned_zeros((max(group, 1), places), np.float32), reached)
+        yield scratch
+        idle.append(scratch)  # not after an exception, which may have left gains in it
 
 
 def _single(values: np.ndarray) -> np.ndarray:
