@@ -271,4 +271,6 @@ def test_a_title_above_a_table_without_a_header(write):
 def test_accents_that_tell_no_language_are_windows_1252(write):
     text = "City;Renewed\r\n" + "Forlì;1\r\nCantù;0\r\nCefalù;1\r\n" * 50
     assert read(write(text, encoding="cp1252")).X["City"][1] == "Cantù"
-    assert read(write("a,b\n" + "Москва,Иван Петров\n" * 9, encoding="cp1251")).X["a"][0] == "Москва"
+    assert (
+        read(write("a,b\n" + "Москва,Иван Петров\n" * 9, encoding="cp1251")).X["a"][0] == "Москва"
+    )
