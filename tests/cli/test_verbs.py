@@ -86,7 +86,7 @@ def test_options_reach_the_learners_that_take_them(run):
         ("train table.csv -o m --learner tree -k 3", "-k has no meaning for tree. It is for knn"),
         ("train table.csv -o m --learner winnow --alpha 3", "It is for winnow2 and winnow1"),
         ("train table.csv -o m --learner knn --no-shuffle", "--no-shuffle has no meaning"),
-        ("train table.csv -o m -k 3 --alpha 2", "-k and --alpha"),
+        ("train table.csv -o m -k 3 --alpha 2", "--alpha and -k"),
         ("train table.csv -o m --learner forest", "There is no learner 'forest'"),
         ("train table.csv -o m --metric nearness", "nearness"),
         ("train table.csv -o m --metric cosine -p 3", "not of cosine"),
@@ -210,6 +210,8 @@ def test_out_of_fold_predictions_stand_beside_every_row(run):
     assert column("p.csv", "usage") == column("gap.csv", "usage")
     assert [row for row, guess in enumerate(guesses) if guess is None] == [5]
     right = sum(a == b for a, b in zip(labels, guesses, strict=True)) - 1
+    run("train gap.csv -o m --learner knn")
+    assert {row["id"] for row in run("neighbors m gap.csv").rows} < set(column("gap.csv", "CustomerId"))
     assert right / 119 == json.loads(out)["results"][0]["accuracy"] < 1
 
 

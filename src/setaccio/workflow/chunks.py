@@ -12,6 +12,7 @@ from setaccio.workflow import description, inputs, targets
 from setaccio.workflow.choice import WINNOWS
 from setaccio.workflow.cutoff import negatives_needed
 from setaccio.workflow.model import Model
+from setaccio.workflow.survey import survey
 
 _HELD_OUT_EVERY = 5
 _PLENTY = 20
@@ -53,10 +54,14 @@ def fit_source(
                 return model
     everything = source.read()
     data, ids = everything.labelled(), None
-    if data.ids is None and len(data) < len(everything):
+    if data.ids is None and 0 < len(data) < len(everything) and not _has_id_column(model, data):
         ids = np.flatnonzero(everything.has_label) + 1
     model.schema_ = data.schema
     return model.fit(data.X, data.y, data.ids if ids is None else ids, trace)
+
+
+def _has_id_column(model: Model, data: Any) -> bool:
+    return bool(survey(data.X, model.text, model.use).ids)
 
 
 def _labelled(chunks: Iterable[Any]) -> Iterator[Any]:

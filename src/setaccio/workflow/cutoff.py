@@ -84,7 +84,7 @@ class Cutoff:
     def floors(self, labels: np.ndarray) -> np.ndarray:
         """The probability that each row's true class must pass for `decide` to pick it."""
         floors = np.where(labels == self.positive, self.threshold, 1 - self.threshold)
-        return np.minimum(floors, 1 - 1e-9)
+        return np.minimum(floors, 1 - 1e-8)
 
     @property
     def is_useless(self) -> bool:

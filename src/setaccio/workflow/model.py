@@ -177,22 +177,21 @@ class Model(Answerer):
         X = inputs.as_rows(X)
         y = targets.check_targets(y, self.task_, inputs.count(X))
         self.preparation_ = copy.deepcopy(self.preparation_)
-        if check is not None:
+        if check is not None or (self.cutoff_ is not None and self.cutoff_.is_useless):
             self.learner_ = copy.deepcopy(self.learner_)
         learner, rows = self._prepare(X, learning=True)
         named = self._ids(X, ids)
         self._count(len(y))
         for _ in range(_ROUNDS):
             learner.correct(rows, y, above=self.cutoff_ and self.cutoff_.floors(y), **named)
-            if check is None:
-                return self
-            self.set_cutoff(*check)
-            if not (wrong := np.flatnonzero(self._predict(learner, rows) != y)).size:
+            if check is not None:
+                self.set_cutoff(*check)
+            if self.cutoff_ is None or (right := self._predict(learner, rows) == y).all():
                 return self
         raise ValueError(
-            f"The corrections and the limit on false positives cannot both hold: the cut-off "
-            f"that the held-out rows need leaves {len(wrong):,} of them wrong, the first being "
-            f"number {wrong[0] + 1}. Check their labels."
+            "The corrections and the limit on false positives cannot both hold: the cut-off "
+            f"leaves {np.sum(~right):,} of them wrong, the first being number "
+            f"{right.argmin() + 1}. Check their labels."
         )
 
     @all_or_nothing

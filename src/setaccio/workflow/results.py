@@ -121,7 +121,7 @@ class Result:
         counts, folds = Counter(c for fold in self.choices for c in fold), len(self.choices)
         usual = max(self.choices, key=lambda fold: sum(counts[c] - folds for c in fold), default=[])
         return [
-            c if counts[c] == folds else f"{c[:-1]}, in {counts[c]} of {folds} folds."
+            c if counts[c] == folds else f"{c} (Exactly so in {counts[c]} of {folds} folds.)"
             for c in usual
         ]
 
