@@ -1,13 +1,10 @@
 """Balanced Winnow's accuracy and calibration with default settings, beside a linear SVM."""
 
-import copy
-
 import numpy as np
 
 from benchmarks import winnow_data as data
 from benchmarks.harness import workload
 from setaccio import BalancedWinnow
-from setaccio.winnow import mix
 
 
 def report(title: str, ours: float, must: float = 0, **others: float) -> None:
@@ -65,16 +62,3 @@ def rare_class() -> None:
         for model in (BalancedWinnow(), LinearSVC(), BalancedWinnow(max_iter=1))
     )
     report(f"r8 ship ({y.mean():.1%} of rows), F1", ours, LinearSVC=svm, one_pass=one)
-
-
-@workload
-def partitions() -> None:
-    X, y, test_X, test_y = data.vectorized(data.newsgroups())
-    alone = BalancedWinnow().fit(X, y).score(test_X, test_y)
-    for name, order in (("shuffled", np.arange(len(y))), ("sorted by class", y.argsort())):
-        model, parts = BalancedWinnow(), [(X[rows], y[rows]) for rows in np.array_split(order, 8)]
-        for number in range(model.max_iter):
-            learned = [copy.deepcopy(model).fit_pass(*part, number, np.unique(y)) for part in parts]
-            model = mix(learned, model)
-        score = model.score(test_X, test_y)
-        report(f"newsgroups in 8 parts, {name}", score, round(100 * alone - 1, 1), alone=alone)

@@ -1,11 +1,10 @@
 """Raw strings to sparse rows of tf-idf."""
 
-import math
 import unicodedata
 from collections.abc import Iterable
 from itertools import pairwise
 from numbers import Integral
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import narwhals as nw
 import numpy as np
@@ -14,8 +13,14 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from setaccio.compute.jit import inline, kernel
 from setaccio.compute.threads import run, thread_count
+from setaccio.features.text_counts import (
+    Counts,
+    add_documents,
+    inverse_frequencies,
+    tally,
+    weigh_rows,
+)
 from setaccio.features.text_terms import Terms, find_terms
 from setaccio.features.text_vocabulary import Vocabulary
 from setaccio.storable import require, storable
@@ -23,15 +28,6 @@ from setaccio.storable import require, storable
 _BATCH_BYTES = 1 << 19  # a batch's text and terms stay in a core's cache
 _MOST_TERMS = 2**31 - 1
 _LONGEST_NGRAM = 10
-_LOGS = np.array([0.0, *map(math.log, range(1, 4096))])
-
-
-class _Counts(NamedTuple):
-    """How often each term is in each document of a batch, as CSR."""
-
-    counts: np.ndarray
-    terms: np.ndarray
-    ends: np.ndarray
 
 
 @storable
@@ -140,7 +136,7 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
     def _names(self, columns: Any) -> list[str]:
         return [unicodedata.normalize("NFC", name) for name in self.vocabulary_.names(columns)]
 
-    def _fit(self, documents: Any) -> list[_Counts] | None:
+    def _fit(self, documents: Any) -> list[Counts] | None:
         """Returns the counts, unless terms were dropped."""
         vocabulary, limit = Vocabulary(), self._limit()
         batches = self._count(documents, vocabulary, _MOST_TERMS)
@@ -153,7 +149,7 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         self.vocabulary_, self.n_samples_seen_ = kept, len(documents)
         return batches if kept is vocabulary else None
 
-    def _partial_fit(self, X: Iterable[str]) -> list[_Counts]:
+    def _partial_fit(self, X: Iterable[str]) -> list[Counts]:
         documents = _check_documents(X)
         vocabulary = self.vocabulary_ if hasattr(self, "vocabulary_") else Vocabulary()
         batches = self._count(documents, vocabulary, self._limit())
@@ -176,7 +172,7 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
     def _threads(self, batches: int) -> int:
         return thread_count(self.n_jobs) if batches > 1 else 1
 
-    def _count(self, documents: Any, vocabulary: Vocabulary, limit: int) -> list[_Counts]:
+    def _count(self, documents: Any, vocabulary: Vocabulary, limit: int) -> list[Counts]:
         """Count terms in batches. With a `limit` above 0, `vocabulary` learns from them.
 
         Threads look up the terms of a wave of batches. The few that are new then enter the
@@ -190,24 +186,24 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
             return terms, vocabulary.look_up(terms)
 
         if not limit:
-            return run(lambda batch: _tally(look_up(batch)), batches, threads)
+            return run(lambda batch: tally(look_up(batch)), batches, threads)
         counts = []
         for first in range(0, len(batches), 2 * threads):
             wave = run(look_up, batches[first : first + 2 * threads], threads)
             for terms, numbers in wave:
                 vocabulary.admit(terms, numbers, limit)
-            counts += run(_tally, wave, threads)
+            counts += run(tally, wave, threads)
         for batch in counts:
-            _add_documents(batch.terms, vocabulary.frequencies)
+            add_documents(batch.terms, vocabulary.frequencies)
         return counts
 
-    def _weigh(self, batches: list[_Counts]) -> sparse.csr_matrix:
+    def _weigh(self, batches: list[Counts]) -> sparse.csr_matrix:
         starts = np.cumsum([0, *(len(batch.terms) for batch in batches)])
         values, columns = np.empty(starts[-1], np.float32), np.empty(starts[-1], np.int32)
         frequencies, seen = self.vocabulary_.frequencies, self.n_samples_seen_ * bool(self.use_idf)
 
         # Logarithms are the cost: take one for each term, or for each value if those are fewer.
-        by_term = _idf(frequencies, seen) if len(frequencies) < len(values) else None
+        by_term = inverse_frequencies(frequencies, seen) if len(frequencies) < len(values) else None
 
         def weigh(number: int) -> np.ndarray:
             part = slice(starts[number], starts[number + 1])
@@ -215,9 +211,15 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
             columns[part] = terms
             if by_term is None:
                 places = np.arange(len(terms), dtype=np.int32)
-                _weigh_rows(counts, places, ends, _idf(frequencies[terms], seen), values[part])
+                weigh_rows(
+                    counts,
+                    places,
+                    ends,
+                    inverse_frequencies(frequencies[terms], seen),
+                    values[part],
+                )
             else:
-                _weigh_rows(counts, terms, ends, by_term, values[part])
+                weigh_rows(counts, terms, ends, by_term, values[part])
             return batches[number].ends + part.start
 
         ends = np.concatenate([[0], *run(weigh, range(len(batches)), self._threads(len(batches)))])
@@ -279,92 +281,3 @@ def _batches(documents: Any) -> list[Any]:
         lengths = documents.str.len_bytes().to_numpy().astype(np.int64)
     cuts = np.flatnonzero(np.diff((lengths + 16).cumsum() // _BATCH_BYTES)) + 1
     return [documents[start:end] for start, end in pairwise([0, *cuts.tolist(), len(documents)])]
-
-
-def _tally(found: tuple[Terms, np.ndarray]) -> _Counts:
-    """Sort each document's terms, and count the runs. Keys of 32 bits sort fastest."""
-    terms, numbers = found
-    keys, shift = numbers.view(np.uint32), (int(numbers.max(initial=0)) + 1).bit_length()
-    _tag_with_documents(keys, terms.ends, shift)
-    together = 1 << (32 - shift)  # documents that the rest of the bits tell apart
-    for start, end in pairwise([0, *terms.ends[together - 1 :: together].tolist(), len(keys)]):
-        keys[start:end].sort()
-    counts, numbers = np.empty((2, len(keys) + 1), np.int32)
-    ends = np.empty_like(terms.ends)
-    _count_runs(keys, terms.ends, shift, counts, numbers, ends)
-    return _Counts(counts[: ends[-1]].copy(), numbers[: ends[-1]].copy(), ends)
-
-
-@kernel
-def _tag_with_documents(keys: np.ndarray, ends: np.ndarray, shift: int) -> None:
-    """Turn term numbers into keys that sort by document, then by term, unknown ones first."""
-    start = 0
-    for document in range(len(ends)):
-        for place in range(np.uint64(start), np.uint64(ends[document])):
-            keys[place] += np.uint32(1 + (document << shift))
-        start = ends[document]
-
-
-@kernel
-def _count_runs(
-    keys: np.ndarray,
-    key_ends: np.ndarray,
-    shift: int,
-    counts: np.ndarray,
-    terms: np.ndarray,
-    ends: np.ndarray,
-) -> None:
-    """Write the length and term of each run of equal keys, and where each document's runs end."""
-    start, size = 0, np.uint64(0)
-    for document in range(len(ends)):
-        term, count = -1, 0
-        for place in range(np.uint64(start), np.uint64(key_ends[document])):
-            following = (keys[place] & (1 << shift) - 1) - 1
-            counts[size], terms[size] = count, term
-            size += np.uint64((following != term) & (term >= 0))
-            term, count = following, 1 + count * (following == term)
-        counts[size], terms[size] = count, term
-        size += np.uint64(term >= 0)
-        start, ends[document] = key_ends[document], size
-
-
-@kernel
-def _add_documents(terms: np.ndarray, frequencies: np.ndarray) -> None:
-    for term in terms:
-        frequencies[np.uint32(term)] += 1
-
-
-@inline
-def _log(number: int) -> float:
-    return _LOGS[np.uint64(number)] if number < len(_LOGS) else math.log(number)
-
-
-def _idf(frequencies: np.ndarray, n_documents: int) -> np.ndarray:
-    """With `n_documents` at 0, every idf is 1."""
-    idf = np.empty(len(frequencies))
-    _write_idf(frequencies, n_documents, idf)
-    return idf
-
-
-@kernel
-def _write_idf(frequencies: np.ndarray, n_documents: int, idf: np.ndarray) -> None:
-    rarest = 1 + _log(1 + n_documents)
-    for term in range(len(idf)):
-        idf[term] = rarest - _log(1 + frequencies[term]) if n_documents else 1.0
-
-
-@kernel
-def _weigh_rows(
-    counts: np.ndarray, places: np.ndarray, ends: np.ndarray, idf: np.ndarray, values: np.ndarray
-) -> None:
-    """Write the tf-idf `values`, in rows of unit length. Each has its idf at its place."""
-    start = 0
-    for end in ends:
-        squares = 0.0
-        for place in range(np.uint64(start), np.uint64(end)):
-            values[place] = value = (1 + _log(counts[place])) * idf[np.uint32(places[place])]
-            squares += value * value
-        scale = 1 / math.sqrt(squares)
-        for place in range(np.uint64(start), np.uint64(end)):
-            values[place] *= scale
-        start = end

@@ -25,7 +25,8 @@ def mix(models: Sequence[BalancedWinnow], start: BalancedWinnow | None = None) -
     """One model from `models`, each a copy of `start` that then made a pass over its own part.
 
     Each weight takes the mean of the changes made to it. Parts that left it alone have no say, so
-    a word that only one part holds is learned at full speed.
+    a word that only one part holds is learned at full speed. Each part should hold the classes
+    in about the proportions of the whole.
 
     Parameters
     ----------

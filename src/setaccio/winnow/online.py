@@ -138,13 +138,13 @@ class OnlineLearner(Classifier):
         """Make pass `number` over the rows in `order`.
 
         Scores on rows met before flatter the model, so later passes calibrate only if there are
-        too few features to learn rows by heart.
+        too few weights to learn rows by heart.
         """
         (examples, targets), table = lesson, self.table_
         if not targets.weights[order].all():
             order = np.arange(len(targets.weights))[order]
             order = order[targets.weights[order] > 0]
-        targets = targets.take(order)
+        targets, plenty = targets.take(order), table.n_features * max(10, 3 * len(self.classes_))
 
         def learn(rows: Rows, part: slice) -> None:
             learn_rows(
@@ -153,7 +153,7 @@ class OnlineLearner(Classifier):
                 rows,
                 targets.take(part),
                 rate=1 - number / self.max_iter,
-                calibrates=number == 0 or self.n_samples_seen_ > 10 * table.n_features,
+                calibrates=number == 0 or self.n_samples_seen_ > plenty,
                 multilabel=self.multilabel_,
                 n_jobs=self.n_jobs,
             )
