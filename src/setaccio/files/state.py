@@ -157,6 +157,7 @@ class _Decoder:
                 from sklearn.pipeline import Pipeline
 
                 require(all(hasattr(step, "check_state") for _, step in parts), "a model a step")
+                require(all(hasattr(step, "transform") for _, step in parts[:-1]), "transformers")
                 return Pipeline([(name, step) for name, step in parts])
             case _ if tag in _SEQUENCES:
                 return _SEQUENCES[tag](parts)
