@@ -10,7 +10,7 @@ import pytest
 from numpy import nan
 from numpy.testing import assert_array_equal
 
-from setaccio.features import UNSEEN, TableEncoder, is_mixed
+from setaccio.features import UNSEEN, TableEncoder, has_gaps, is_mixed
 
 DAY = 86400
 COLUMNS = {
@@ -125,7 +125,20 @@ def test_decode_and_keep_only():
         encoder.check_rows(rows + 1)
 
 
+def test_periods_durations_and_masks():
+    months = pd.DataFrame({"month": pd.PeriodIndex(["1970-02", None], freq="M")})
+    assert_array_equal(TableEncoder().learn(months), [[31 * DAY], [nan]])
+    for container in ("pandas", "polars", "lists"):
+        assert is_mixed(CONTAINERS[container]({"for": [dt.timedelta(days=1)]}))
+    for dtype in (int, float):
+        masked = np.ma.masked_equal(np.array([[1, 9]], dtype), 9)
+        assert has_gaps(masked)
+        assert_array_equal(TableEncoder().learn(masked), [[1, nan]])
+
+
 def test_numbers_are_not_mixed():
     numbers = {"a": [1.0, None], "b": [True, False]}
     for container in ("pandas", "pandas objects", "polars", "dicts", "lists"):
         assert not is_mixed(CONTAINERS[container](numbers))
+        assert has_gaps(CONTAINERS[container](numbers))
+        assert not has_gaps(CONTAINERS[container]({"b": numbers["b"]}))

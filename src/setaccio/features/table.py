@@ -97,6 +97,8 @@ class TableEncoder:
             require(((codes >= 0) & (codes < count) & (codes % 1 == 0)).all(), "known categories")
 
     def check_state(self) -> None:
+        lists = self.names, self.kinds, self.categories, *self.categories
+        require(all(type(each) is list for each in lists), "lists of names, kinds and categories")
         require(len(self.names) == len(self.kinds) == len(self.categories), "a kind a column")
         require(all(kind in get_args(Kind) for kind in self.kinds), "known kinds of column")
         for words in [self.names, *self.categories]:

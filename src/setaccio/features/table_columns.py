@@ -23,6 +23,7 @@ _KINDS_OF_TYPES: list[tuple[Any, Kind]] = [
     (dt.date | np.datetime64, "date"),
     (numbers.Real | decimal.Decimal | dt.timedelta | dt.time, "number"),
 ]
+_NOT_PLAIN = str, bytes, dt.date, dt.time, dt.timedelta, np.datetime64, np.timedelta64
 
 
 class Column(NamedTuple):
@@ -38,7 +39,7 @@ def is_frame(X: Any) -> bool:
 
 
 def is_mixed(X: Any) -> bool:
-    """Whether `X` holds words or dates, which only a `TableEncoder` can turn into numbers.
+    """Whether `X` holds words, dates or times, which only a `TableEncoder` can turn into numbers.
 
     Numbers and booleans do not count, with or without gaps.
     """
@@ -46,17 +47,20 @@ def is_mixed(X: Any) -> bool:
         return False
     if is_frame(X):
         frame = nw.from_native(X, eager_only=True)
-        others = [name for name, dtype in frame.schema.items() if not dtype.is_numeric()]
-        return any(read_series(frame.get_column(n)).kind in ("nominal", "date") for n in others)
+        return any(
+            dtype.is_temporal() or read_series(frame.get_column(name)).kind in ("nominal", "date")
+            for name, dtype in frame.schema.items()
+            if not dtype.is_numeric()
+        )
     rows = [X] if isinstance(X, Mapping) else X
     if isinstance(rows, list | tuple) and rows and isinstance(rows[0], Mapping):
         values: Iterable[Any] = (value for row in rows for value in row.values())
     else:
         array = np.asarray(rows)
         if array.dtype != object:
-            return array.dtype.kind in "SUTM"
+            return array.dtype.kind in "SUTMm"
         values = array.flat
-    return any(_kind_of(cls) in ("nominal", "date") for cls in set(map(type, values)))
+    return any(issubclass(cls, _NOT_PLAIN) for cls in set(map(type, values)))
 
 
 def has_gaps(X: Any) -> bool:
@@ -68,6 +72,8 @@ def has_gaps(X: Any) -> bool:
     elif isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
         X = [value for row in X for value in row.values()]
     array = np.asarray(X)
+    if np.ma.is_masked(X):
+        return True
     if array.dtype == object:
         return any(map(_is_gap, array.flat))
     return array.dtype.kind == "f" and bool(np.isnan(array.min(initial=0)))
@@ -93,6 +99,8 @@ def read_series(series: nw.Series[Any]) -> Column:
             return read_array(array, series.name)
     if dtype in (nw.Datetime, nw.Date):
         return _column("date", series.dt.timestamp("us").to_numpy().astype(np.float64) / 1e6)
+    if series.implementation.is_pandas_like() and hasattr(series.to_native().array, "to_timestamp"):
+        return read_array(series.to_native().array.to_timestamp().to_numpy(), series.name)
     return read_objects(series.to_list(), series.name)
 
 

@@ -24,6 +24,10 @@ def as_matrix(X: Any) -> np.ndarray:
         array = np.array(X, dtype=object)  # or NumPy would turn the numbers into text
     if array.dtype.kind == "c":
         raise ValueError("Complex data not supported")
+    if np.ma.is_masked(X):
+        array = X.astype(float if array.dtype.kind in "iuf" else object).filled(np.nan)
+    if array.ndim == 0:
+        raise ValueError(f"X must be a frame, an array or a list of rows, not {type(X).__name__}")
     if array.ndim != 2:
         raise ValueError(
             f"X must have rows and columns, and its shape is {array.shape}. Reshape your data: "

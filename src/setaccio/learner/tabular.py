@@ -161,6 +161,7 @@ class TableClassifier(Classifier):
         if not self.__sklearn_is_fitted__():
             return
         require(isinstance(self.store_, Store), "stored rows")
+        require(type(self.n_samples_seen_) is int, "a count of the rows seen")
         rows: Any = self.store_.rows
         codes = self.store_.targets
         require(rows.shape[1] == self.n_features_in_ and rows.dtype == np.float64, "whole rows")
