@@ -1,10 +1,12 @@
 """Two Dask workers of one thread each, beside one process of two threads."""
 
+import os
 import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
@@ -18,9 +20,9 @@ def _cluster() -> Iterator[Any]:
     from distributed import Client
 
     warnings.filterwarnings("ignore", "Sending large graph")
-    with Client(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    ) as client:
+    with mock.patch.dict(os.environ):  # Dask sets OMP_NUM_THREADS=1 here too, for good
+        client = Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    with client:
         yield client
 
 

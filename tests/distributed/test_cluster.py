@@ -3,6 +3,7 @@
 import os
 import pickle
 import time
+from unittest import mock
 
 import dask
 import dask.array as da
@@ -27,14 +28,17 @@ SIZES = (1, 0, 9, 2, 40, 0, 3, 5, 20, 10, 29, 1)  # enough to merge in two level
 @pytest.fixture(scope="module", autouse=True)
 def client():
     """Two worker processes, on loopback alone and with no dashboard."""
-    cluster = LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # any free port for its health check
-    )
-    with cluster, Client(cluster) as client:
+    with (
+        mock.patch.dict(os.environ),  # Dask sets OMP_NUM_THREADS=1 here too, for good
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # for its health check
+        ) as cluster,
+        Client(cluster) as client,
+    ):
         yield client
 
 
