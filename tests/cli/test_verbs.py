@@ -211,7 +211,9 @@ def test_out_of_fold_predictions_stand_beside_every_row(run):
     assert [row for row, guess in enumerate(guesses) if guess is None] == [5]
     right = sum(a == b for a, b in zip(labels, guesses, strict=True)) - 1
     run("train gap.csv -o m --learner knn")
-    assert {row["id"] for row in run("neighbors m gap.csv").rows} < set(column("gap.csv", "CustomerId"))
+    assert {row["id"] for row in run("neighbors m gap.csv").rows} < set(
+        column("gap.csv", "CustomerId")
+    )
     assert right / 119 == json.loads(out)["results"][0]["accuracy"] < 1
 
 

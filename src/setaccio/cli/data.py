@@ -26,7 +26,7 @@ def load_model(path: Path) -> Model:
 
 
 def save_model(model: Model, path: Path) -> None:
-    """Save the model; one that `load_model` wrapped goes back as it came."""
+    """Save the model. A wrapper has made no choices, and its learner goes back as it came."""
     bare = not model.choices_ and model.cutoff_ is None
     files.save(model.learner_ if bare else model, path)
 
@@ -35,8 +35,8 @@ def open_training(
     path: str, columns: Columns, dialect: Dialect, models: Sequence[Model], use: list[str] | None
 ) -> files.Reader:
     """Open a labelled file, say what its label is, and give the models their columns' roles."""
-    roles = asdict(columns) | {"ignore": columns.ignore or (), "text": columns.text or ()}
-    reader = files.Reader(path, **(roles | {"label": columns.label or None}), **asdict(dialect))
+    roles: dict[str, Any] = {role: given for role, given in asdict(columns).items() if given}
+    reader = files.Reader(path, **roles, **asdict(dialect))
     schema = reader.schema
     if not schema.label:
         raise ValueError(_ask_for_label(reader))
@@ -86,7 +86,8 @@ class Queries:
         self, path: str, model: Model, columns: Columns, dialect: Dialect, labelled: bool = False
     ) -> None:
         self._model, self._told = model, 0
-        options = asdict(dialect) | {"id": columns.id, "ignore": columns.ignore or ()}
+        options: dict[str, Any] = asdict(dialect)
+        options |= {"id": columns.id, "ignore": columns.ignore or ()}
         if model.task_ == "classify":
             options["classes"] = model.classes_.tolist()
         label, schema = columns.label or None, model.schema_

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from setaccio import files
 from setaccio.cli.data import is_open
@@ -77,6 +78,19 @@ def examples(records: list[dict[str, Any]], model: Model, columns: Columns) -> l
     ]
 
 
+def stacked(examples: list[Example]) -> Any:
+    """The rows of all the examples."""
+    rows = [example.X for example in examples]
+    if isinstance(rows[0], list):
+        return [x for (x,) in rows]
+    if isinstance(rows[0], np.ndarray):
+        return np.vstack(rows)
+    width = max(row.shape[1] for row in rows)
+    return sparse.vstack(
+        [sparse.csr_array((r.data, r.indices, r.indptr), (1, width)) for r in rows]
+    )
+
+
 def first_schema(record: dict[str, Any], columns: Columns) -> files.Schema:
     """What a model that starts from `record` must remember: its label's and its id's keys."""
     label = [_label_key(record, columns.label)]
@@ -108,8 +122,6 @@ def _indexed_example(
     record: dict[str, Any], schema: files.Schema, label: list[str] | None, columns: Columns
 ) -> Example:
     """For a model of svmlight rows, the keys are the indices: ``{"3": 1, "17": 0.5}``."""
-    from scipy import sparse
-
     x = dict(record)
     answer, name = x.pop(_label_key(x, label), None), x.pop(columns.id or "id", None)
     first, most = schema.first_index, files.limits.SVMLIGHT_INDEX

@@ -112,7 +112,8 @@ class Doubts:
 
 def as_verb(function: Callable[..., None]) -> Callable[..., None]:
     """Make options of the fields of `function`'s dataclass parameters, and messages of errors."""
-    groups, parameters = {}, []
+    groups = {}
+    parameters: list[inspect.Parameter] = []
     for parameter in inspect.signature(function).parameters.values():
         if is_dataclass(group := parameter.annotation):
             groups[parameter.name] = group, inspect.signature(group).parameters  # type: ignore[arg-type]

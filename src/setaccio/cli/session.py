@@ -5,7 +5,8 @@ import json
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
@@ -18,9 +19,13 @@ from setaccio.cli.options import Columns, Doubts, describe_error
 from setaccio.cli.terminal import counted, say
 
 _BAD_LINE = ValueError, TypeError, OverflowError, RecursionError
+_ENCODER = json.JSONEncoder(default=str)
+
+_Item = tuple[int, Example, dict[str, Any]]
+"""A line's number, its example, and its JSON."""
 
 
-class _Stopped(Exception):
+class _Stopped(BaseException):
     """A signal came while the session was waiting."""
 
 
@@ -29,16 +34,19 @@ class Session:
 
     def __init__(self, live: LiveModel, columns: Columns, doubts: Doubts) -> None:
         self._live, self._columns, self._doubts = live, columns, doubts
-        self._signal, self._is_busy, self._number = 0, False, 0
+        self._signal, self._is_busy = 0, False
 
     def run(self, save_every: float) -> None:
         """Serve standard input until it ends, a signal comes, or the output is closed."""
-        live = self._live
+        live, count = self._live, 0
         with self._signals_deferred(), self._saving(save_every), contextlib.suppress(_Stopped):
             try:
                 for batch in lines.arrivals(sys.stdin.buffer):
-                    for reply in self._replies(batch):
-                        print(json.dumps(reply, default=str), flush=True)
+                    numbered = enumerate(batch, count + 1)
+                    for reply in self._serve([pair for pair in numbered if pair[1].strip()]):
+                        sys.stdout.write(_ENCODER.encode(reply) + "\n")
+                    sys.stdout.flush()
+                    count += len(batch)
             finally:
                 self._is_busy = True
         if live.learned:
@@ -86,59 +94,78 @@ class Session:
             saver.join()
             self._live.save()
 
-    def _replies(self, batch: list[bytes]) -> Iterator[dict[str, Any]]:
-        numbered = [pair for pair in enumerate(batch, self._number + 1) if pair[1].strip()]
-        self._number += len(batch)
-        yield from self._serve(numbered)
-
     def _serve(self, numbered: list[tuple[int, bytes]]) -> Iterator[dict[str, Any]]:
-        """Type lines together, which is quicker. If one is bad, halve them until it is alone."""
-        if not numbered:
-            return
+        """Reply to lines that came together. They are typed together, which is quicker."""
+        live = self._live
+        while numbered and not live.is_started:  # the first labelled line starts the model
+            (number, line), *numbered = numbered
+            yield from self._halving(self._serve_typed, [(number, line)])
+        yield from self._halving(self._serve_typed, numbered)
+
+    def _halving(self, work: Callable[[list[Any]], Any], items: list[Any]) -> Iterator[Any]:
+        """``work(items)``; if that fails, the same on each half, until the bad item is alone.
+
+        An item starts with its line's number.
+        """
         try:
-            if len(numbered) > 1 and not self._live.is_started:
-                raise ValueError("the first labelled line decides how the others are read")
-            records = [lines.parse(line) for _, line in numbered]
-            examples = lines.examples(records, self._live.model, self._columns)
+            replies = work(items) if items else ()
         except _BAD_LINE as error:
-            if len(numbered) == 1:
-                yield _complaint(numbered[0][0], error)
-            else:
-                yield from self._serve(numbered[: len(numbered) // 2])
-                yield from self._serve(numbered[len(numbered) // 2 :])
-            return
-        for (number, _), record, example in zip(numbered, records, examples, strict=True):
+            halves = items[: len(items) // 2], items[len(items) // 2 :]
+            replies = chain.from_iterable(self._halving(work, half) for half in halves)
+            if len(items) == 1:
+                replies = [_complaint(items[0][0], error)]
+        yield from replies
+
+    def _serve_typed(self, numbered: list[tuple[int, bytes]]) -> Iterator[dict[str, Any]]:
+        records = [lines.parse(line) for _, line in numbered]
+        examples = lines.examples(records, self._live.model, self._columns)
+        items = zip((number for number, _ in numbered), examples, records, strict=True)
+        return chain.from_iterable(
+            self._halving(self._answer, run) if is_query else self._answer_and_learn(run)
+            for is_query, group in groupby(items, lambda item: item[1].y is None)
+            for run in [list(group)]
+        )
+
+    def _answer_and_learn(self, items: list[_Item]) -> Iterator[dict[str, Any]]:
+        for item in items:
+            number, example, record = item
             self._is_busy = True
             try:
+                (reply,) = self._answer([item])
                 with self._live.lock:
-                    reply = self._answer(example)
-                    if example.y is not None:
-                        self._learn(example, record)
+                    self._learn(example, record)
             except _BAD_LINE as error:
                 reply = _complaint(number, error)
+            self._is_busy = False
             yield reply
             if self._signal:
                 raise _Stopped
-            self._is_busy = False
 
-    def _answer(self, example: Example) -> dict[str, Any]:
-        reply: dict[str, Any] = {"id": example.ids[0]} if example.ids else {}
-        model, doubts = self._live.model, self._doubts
+    def _answer(self, items: list[_Item]) -> list[dict[str, Any]]:
+        examples, doubts = [example for _, example, _ in items], self._doubts
+        replies: list[dict[str, Any]] = [{"id": e.ids[0]} if e.ids else {} for e in examples]
         if not self._live.is_started:
-            return reply | {"prediction": None}
-        answers = doubts.answer(model, example.X, blank=doubts.marks)
-        guess = answers.predictions.tolist()[0]
-        if model.task_ == "multilabel":
-            guess = [model.class_names()[place] for place in np.flatnonzero(guess)]
-        reply["prediction"] = None if answers.doubts[0] else guess
-        if doubts.marks or answers.doubts[0]:
-            reply |= {"unsure": answers.doubts[0], "best_guess": guess}
-        if doubts.proba:
-            chances = answers.probabilities[0].tolist()
-            reply["probabilities"] = dict(zip(map(str, model.class_names()), chances, strict=True))
-        if doubts.distance:
-            reply["distance"] = answers.distances.item()
-        return reply
+            return [reply | {"prediction": None} for reply in replies]
+        with self._live.lock:
+            model = self._live.model
+            doubts.check(model)
+            answers = doubts.answer(model, lines.stacked(examples), blank=doubts.marks)
+            names = model.class_names() if doubts.proba or model.task_ == "multilabel" else []
+        for row, (reply, guess) in enumerate(
+            zip(replies, answers.predictions.tolist(), strict=True)
+        ):
+            if model.task_ == "multilabel":
+                guess = [names[place] for place in np.flatnonzero(guess)]
+            doubt = answers.doubts[row]
+            reply["prediction"] = None if doubt else guess
+            if doubts.marks or doubt:
+                reply |= {"unsure": doubt, "best_guess": guess}
+            if doubts.proba:
+                chances = answers.probabilities[row].tolist()
+                reply["probabilities"] = dict(zip(map(str, names), chances, strict=True))
+            if doubts.distance:
+                reply["distance"] = answers.distances[row].item()
+        return replies
 
     def _learn(self, example: Example, record: dict[str, Any]) -> None:
         live, starting = self._live, not self._live.is_started

@@ -14,14 +14,14 @@ from sklearn.base import clone
 from setaccio.distributed import BalancedWinnow, KNeighborsClassifier
 from setaccio.distributed.partitions import client, constant, gather, stack
 from setaccio.files import Dataset
-from setaccio.workflow import Answers, Evaluation, Model, inputs
+from setaccio.workflow import Answers, Evaluation, Model, Result, inputs
 from setaccio.workflow.description import describe
 from setaccio.workflow.folds import make_folds
 from setaccio.workflow.preparation import Preparation
 from setaccio.workflow.sheet import Sheet
 
 _SAMPLE = 10_000
-_TUNABLE = {
+_TUNABLE: dict[str, dict[str, Any]] = {
     "vectors": {"metric": ["euclidean", "manhattan", "cosine"], "feature_weights": None},
     "mixed": {"metric": "heom", "scale": "minmax", "feature_weights": None},
 }
@@ -48,7 +48,8 @@ def evaluate(
     splits = [(np.arange(len(y)), np.arange(len(tested.y)))]
     if test is None:
         splits = make_folds(y, folds, stratify=True)
-    sheet, results = Sheet(task, y, tested.y, models[0].positive), []
+    sheet = Sheet(task, y, tested.y, models[0].positive)
+    results: list[Result] = []
     for given in models:
         result = sheet.blank(given.learner)
         for train, held_out in splits:

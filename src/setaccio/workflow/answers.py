@@ -235,7 +235,8 @@ class Answerer(Classifier):
             winners = self.cutoff_.decide(probabilities, self.classes_)
         predictions = self.classes_[winners]
         if self.learner_name_ == "rote":
-            predictions = np.where(probabilities.any(axis=1), predictions.astype(object), None)  # type: ignore[call-overload]
+            predictions = predictions.astype(object)
+            predictions[~probabilities.any(axis=1)] = None
         return predictions, probabilities[np.arange(len(winners)), winners]
 
     def _blank(self, X: Any, rows: Any) -> np.ndarray:

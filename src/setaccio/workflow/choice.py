@@ -132,13 +132,13 @@ def _neighbours(request: Request, X: Any, found: Survey) -> Any:
         if request.task != "multilabel" and params.keys() <= signature(tuner).parameters.keys():
             return tuner(scoring=request.scoring, **params)
     if found.shape == "mixed" or (automatic and isinstance(X, list) and found.shape == "vectors"):
-        params.setdefault("metric", "heom")
+        params.setdefault("metric", "heom")  # a later dict may bring a gap or a word
     elif automatic and found.shape == "vectors":
-        params.setdefault("scale", "standard")
+        params.setdefault("scale", "minmax")
     if "p" in params and params["metric"] != "minkowski":
         params["metric_params"] = {"p": params.pop("p")}
     if automatic:
-        params.setdefault("weights", "distance")
+        params = {"n_neighbors": 10, "weights": "inverse_square"} | params
     return getattr(setaccio, name)(**params)
 
 

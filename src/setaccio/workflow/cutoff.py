@@ -69,13 +69,13 @@ class Cutoff:
         negatives = np.sort(scores[~is_positive])[::-1]
         n = len(negatives)
         require_negatives(n, positive, limit)
-        allowed = max(0, np.count_nonzero(bdtr(np.arange(n), n, limit) <= RISK) - 1)
+        allowed = max(0, int(np.sum(bdtr(np.arange(n), n, limit) <= RISK)) - 1)
         threshold = float(negatives[allowed])
         recall = float(np.mean(scores[is_positive] > threshold)) if is_positive.any() else None
         return cls(positive, limit, threshold, n, int(np.sum(negatives > threshold)), recall)
 
     def decide(self, probabilities: np.ndarray, classes: np.ndarray) -> np.ndarray:
-        """Each row's place in `classes`: `positive` above the threshold, and else the best other."""
+        """Each row's place in `classes`: `positive` above the threshold, or the best other."""
         column = classes.tolist().index(self.positive)
         rivals = probabilities.copy()
         rivals[:, column] = np.where(probabilities[:, column] > self.threshold, np.inf, -np.inf)

@@ -124,6 +124,7 @@ class Expansion:
             np.array_equal(np.sort(self.places), np.arange(len(self.places))), "each place once"
         )
         require(self.moments.shape == (3, len(sizes)), "moments for each column")
+        require(self.moments.dtype == np.float64, "moments of float64")
 
 
 def blank_rows(encoder: TableEncoder, table: Any) -> np.ndarray:

@@ -101,6 +101,7 @@ class Preparation:
     def check_state(self) -> None:
         for names in (self.columns or [], self.text, self.aside):
             require(type(names) is list and all(type(n) is str for n in names), "column names")
+            require(len(set(names)) == len(names), "distinct columns")
         require(isinstance(self.expansion, Expansion | None), "an expansion")
         has_words = self.expansion is not None and self.expansion.vectorizer is not None
         require(has_words == bool(self.text), "a vectorizer for text")
