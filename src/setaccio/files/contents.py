@@ -29,6 +29,7 @@ class Request:
     separator: str | None = None
     sheet: str | int | None = None
     day_first: bool | None = None
+    whole: bool = False
     notes: list[str] = field(default_factory=list)
 
     def note(self, text: str) -> None:

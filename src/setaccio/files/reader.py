@@ -55,7 +55,7 @@ def read(path: StrPath, label: Columns | None = None, **options: Any) -> Dataset
     >>> wine.X.shape, str(wine.y[0])
     ((178, 13), 'class_0')
     """
-    return Reader(path, label, **options).read()
+    return Reader(path, label, whole=True, **options).read()
 
 
 def from_records(
@@ -108,6 +108,8 @@ class Reader:
         A workbook's sheet: its name, or its position from 1.
     day_first
         Whether 01/02/2024 is the first of February. Needed only if no date tells.
+    whole
+        Whether memory may hold the whole file, which makes `read` quicker.
 
     Examples
     --------
@@ -132,10 +134,11 @@ class Reader:
         encoding: str | None = None,
         sheet: str | int | None = None,
         day_first: bool | None = None,
+        whole: bool = False,
     ) -> None:
         self.name = "standard input" if os.fspath(path) == "-" else os.fspath(path)
         roles = _listed(label), id, _listed(ignore) or [], _listed(text) or []
-        self._request = Request(*roles, schema, header, separator, sheet, day_first)
+        self._request = Request(*roles, schema, header, separator, sheet, day_first, whole)
         self.notes = self._request.notes
         with located(self.name):
             self._contents = formats.open_path(path, _codec(encoding), self._request)

@@ -27,7 +27,7 @@ def open_source(source: Source, request: Request) -> Contents:
         with library_faults("a table"):
             block = Block(flatten(pl.from_numpy(np.array(X)), lines, request), lines)
         return Contents(block.cells.columns, lambda _: [block], unit="row")
-    return _contents(X, None, None, source)
+    return _contents(X, None, None, source, request)
 
 
 def open_npz(archive: zipfile.ZipFile, source: Source, request: Request) -> Contents:
@@ -36,7 +36,7 @@ def open_npz(archive: zipfile.ZipFile, source: Source, request: Request) -> Cont
             member.filename[:-4].lower(): _read(archive, member) for member in archive.infolist()
         }
         if {"format", "shape", "data"} <= arrays.keys():
-            return _contents(_sparse(arrays), None, None, source)
+            return _contents(_sparse(arrays), None, None, source, request)
     ids = _pop(arrays, ("ids", "id"))
     y = _pop(arrays, [*(str(name).lower() for name in request.label or ()), *_LABELS])
     X = _pop(arrays, _FEATURES)
@@ -51,7 +51,7 @@ def open_npz(archive: zipfile.ZipFile, source: Source, request: Request) -> Cont
         y = arrays.popitem()[1]
     if arrays:
         request.note(f"The arrays {show_all([*arrays])} are not used.")
-    contents = _contents(X, y, ids, source)
+    contents = _contents(X, y, ids, source, request)
     if y is not None and request.label and not str(request.label[0]).isdecimal():
         request.label = contents.label
     return contents
@@ -93,7 +93,9 @@ def _sparse(arrays: dict[str, np.ndarray]) -> Any:
     return matrix.tocsr()
 
 
-def _contents(X: Any, y: np.ndarray | None, ids: np.ndarray | None, source: Source) -> Contents:
+def _contents(
+    X: Any, y: np.ndarray | None, ids: np.ndarray | None, source: Source, request: Request
+) -> Contents:
     if X.ndim == 0 or X.dtype.kind not in "biuf" or 0 in X.shape[1:]:
         raise DataError(f"rows of real numbers are needed, not {X.dtype} of shape {X.shape}")
     is_dense = isinstance(X, np.ndarray)
@@ -102,13 +104,13 @@ def _contents(X: Any, y: np.ndarray | None, ids: np.ndarray | None, source: Sour
     names = numbered(width)
     extras = _columns("label", y, height) | _columns("id", ids, height)
     row_bytes = X.dtype.itemsize * width if is_dense else 12 * X.nnz // max(1, height) + 8
-    step = max(1, 4 * BLOCK_BYTES // row_bytes)
+    step = max(1, height if request.whole else BLOCK_BYTES // row_bytes)
 
     def blocks(apart: list[str]) -> Iterator[Block]:
         wanted = set(apart)
         is_apart = np.array([name in wanted for name in names])
         for start in range(0, max(1, height), step):
-            rows = X[start : start + step]
+            rows = _fresh(X)[start : start + step]
             if is_dense:
                 rows = np.array(rows, X.dtype.newbyteorder("="), order="C").reshape(-1, width)
             lines = np.arange(start + 1, start + 1 + rows.shape[0])
@@ -124,6 +126,11 @@ def _contents(X: Any, y: np.ndarray | None, ids: np.ndarray | None, source: Sour
     return Contents(
         [*names, *extras], blocks, "dense" if is_dense else "sparse", "row", False, label
     )
+
+
+def _fresh(X: Any) -> Any:
+    """A new map of a mapped array, as one that stays open keeps every page that it has read."""
+    return np.load(X.filename, mmap_mode="r") if isinstance(X, np.memmap) else X
 
 
 def _refuse_infinity(rows: Any, lines: np.ndarray, names: list[str]) -> None:

@@ -37,7 +37,7 @@ def open_source(source: Source, request: Request) -> Contents:
             else:
                 yield records.table(list(map(_decode, rows, lines.tolist())), lines, request)
 
-    return records.unite(parsed, "line")
+    return records.unite(parsed, "line", keep=request.whole)
 
 
 def _flat(text: Text, rows: pl.Series, lines: np.ndarray, request: Request) -> pl.DataFrame | None:

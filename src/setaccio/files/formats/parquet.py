@@ -20,10 +20,11 @@ def open_source(source: Source, request: Request) -> Contents:
         table = pl.scan_parquet(source.unpack().resolve(), glob=False, hive_partitioning=False)
         limits.check_columns(len(table.collect_schema()))
         height = table.select(pl.len()).collect().item()
-        source.check_unpacked(height * len(table.collect_schema()) // 8)
         head = table.head(_FIRST_ROWS).collect()
         first = flatten(head, np.arange(1, head.height + 1), request)
-    step = max(_FIRST_ROWS, int(4 * BLOCK_BYTES * head.height / max(1, head.estimated_size())))
+    row_bytes = int(head.estimated_size()) // max(1, head.height) + 1
+    source.check_unpacked(height * row_bytes)
+    step = max(_FIRST_ROWS, height if request.whole else BLOCK_BYTES // row_bytes)
 
     def blocks(_: list[str]) -> Iterator[Block]:
         unpacked = 0

@@ -49,18 +49,18 @@ def _indexed(records: Sequence[Mapping[str, Any]], lines: np.ndarray, request: R
     return Contents(block.cells.columns, lambda _: [block], "indexed", "row")
 
 
-def unite(parsed: Callable[[], Iterable[Block]], unit: str) -> Contents:
-    """Any row may bring a new key, so the columns take a pass to find."""
+def unite(parsed: Callable[[], Iterable[Block]], unit: str, keep: bool = False) -> Contents:
+    """Any row may bring a new key, so the columns take a pass to find. It may `keep` the rows."""
     is_list: dict[str, bool] = {}
-    only: list[Block] = []
+    kept: list[Block] = []
     for number, block in enumerate(parsed()):
-        only = [] if number else [block]
+        kept = [*kept, block] if keep or not number else []
         for name, dtype in block.cells.schema.items():
             is_list[name] = is_list.get(name, False) or dtype == pl.List
         limits.check_columns(len(is_list))
 
     def blocks(_: list[str]) -> Iterator[Block]:
-        for cells, lines, _ in only or parsed():
+        for cells, lines, _ in kept or parsed():
             held = {column.name: column for column in cells}
             nothing = nulls(len(lines))
             columns = {name: held.get(name, nothing) for name in is_list}
