@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.stats import binom
 
 import setaccio
 from benchmarks.harness import DATA, workload
@@ -16,7 +17,7 @@ def _sms() -> Any:
 def _splits(title: str, data: Any, n_train: int, count: int, model: Model) -> None:
     """How often rows that took no part in training break the model's limit."""
     rates, recalls, naive = [], [], []
-    limit, positive = model.max_false_positives, model.positive
+    limit, positive = model.max_false_positives or 0.0, model.positive
     for seed in range(count):
         order = np.random.default_rng(seed).permutation(len(data))
         train, test = data.take(order[:n_train]), data.take(order[n_train:])
@@ -27,10 +28,12 @@ def _splits(title: str, data: Any, n_train: int, count: int, model: Model) -> No
         own = model.predict_proba(train.X)[train.y != positive, column]
         scores = model.predict_proba(test.X)[test.y != positive, column]
         naive.append(np.mean(scores > np.quantile(own, 1 - limit)))
+    chance = binom.sf(int(limit * len(scores)), len(scores), np.mean(rates))
     print(
         f"{title}, limit {limit:.1%}: broken in {np.sum(np.greater(rates, limit))} of {count} "
         f"splits, mean rate {np.mean(rates):.2%}, recall {np.mean(recalls):.1%} "
-        f"(a cut-off from training scores: {np.sum(np.greater(naive, limit))} of {count})",
+        f"(a true rate of that mean would break it in {chance * count:.1f} by chance; "
+        f"a cut-off from training scores: {np.sum(np.greater(naive, limit))} of {count})",
         flush=True,
     )
 

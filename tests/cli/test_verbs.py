@@ -51,7 +51,7 @@ def test_a_blackboard_example(run, learner, weights):
     steps = run(f"train board.csv -o m {options}").out.splitlines()
     assert "sum 2 <= 2, promote; weights a=2 b=2 c=1 d=1" in steps[1]
     assert steps[-1].endswith("a={:g} b={:g} c={:g} d={:g}".format(*weights))
-    assert setaccio.load("m").learner_.coef_.tolist() == [weights]
+    assert setaccio.load("m").coef_.tolist() == [weights]
 
 
 def test_a_trace_changes_no_model_and_spoils_no_json(run):
@@ -155,6 +155,13 @@ def test_a_later_file_needs_no_id_column_and_may_order_its_columns_freely(run):
     run("train table.csv -o m")
     pl.read_csv("more.csv").select("age", "usage", "plan").write_csv("bare.csv")
     assert run("predict m bare.csv").out == run("predict m more.csv").out
+
+
+def test_a_model_fitted_again_drops_its_files_schema(run):
+    run("train table.csv -o m --learner tree")
+    board = pl.read_csv("board.csv")
+    setaccio.save(setaccio.load("m").fit(board.drop("y"), board["y"]), "m")
+    assert len(run("predict m board.csv").rows) == 3
 
 
 def test_text_from_the_data_stays_text(run):

@@ -43,7 +43,7 @@ def evaluate(
     scheduler: Scheduler = None,
     dialect: Dialect,
 ) -> None:
-    """Measure learners on rows that they have not seen, beside a baseline."""
+    """Measure learners on rows that they have not seen."""
     if (test is not None) + (folds is not None) + stream > 1:
         raise ValueError("Choose one of --test, --folds and --stream.")
     if predictions is not None and report is not None and predictions.resolve() == report.resolve():

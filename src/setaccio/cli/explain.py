@@ -18,7 +18,7 @@ def explain(
     columns: Columns,
     dialect: Dialect,
 ) -> None:
-    """Say why: the weights, the neighbours or the tests behind each answer."""
+    """Show the weights, neighbours or tests behind each answer."""
     import numpy as np
 
     from setaccio.cli.data import Queries, load_model, numbered, rows_for

@@ -20,7 +20,7 @@ def stream(
     learner: LearnerName = None,
     settings: Settings,
 ) -> None:
-    """Answer JSON Lines at once, and learn from each line that has a label.
+    """Answer JSON Lines at once, and learn from labelled ones.
 
     Reads standard input. If MODEL does not exist yet, the first labelled line starts it, with the
     options given here. Saves at intervals, at the end, and on SIGINT or SIGTERM.

@@ -1,6 +1,7 @@
 """The half of a model that answers: predictions, doubts, explanations and neighbours."""
 
 import copy
+import re
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from setaccio.workflow import inputs
 from setaccio.workflow.choice import WINNOWS
 from setaccio.workflow.cutoff import Cutoff
 from setaccio.workflow.preparation import Preparation
-from setaccio.workflow.targets import Task
+from setaccio.workflow.targets import Task, check_targets
 
 
 @dataclass
@@ -83,6 +84,14 @@ class Answerer(Classifier):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each row's probability for each of ``classes_``."""
         return self._probabilities(*self._prepare(X))
+
+    def score(self, X: Any, y: Any) -> float:
+        """The share of the rows that are answered rightly; for measurements, R²."""
+        learner, rows = self._prepare(X)
+        y = check_targets(y, self.task_, inputs.count(rows))
+        if self.task_ == "regress":
+            return learner.score(rows, y)
+        return float((self._predict(learner, rows) == y).reshape(len(y), -1).all(axis=1).mean())
 
     def answer(
         self,
@@ -190,6 +199,12 @@ class Answerer(Classifier):
         if own is not None:
             return own.tolist()
         return self.feature_names() or [f"x{j}" for j in range(self.learner_.n_features_in_)]
+
+    def __getattr__(self, name: str) -> Any:
+        # Not those that end in "_in_": they describe the prepared rows, and not the user's.
+        if "learner_" in vars(self) and re.fullmatch(r"[a-z]\w*(?<!_in)_", name):
+            return getattr(self.learner_, name)
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     def _prepare(self, X: Any, learning: bool = False) -> tuple[Any, Any]:
         """A learner and rows of the same width, for sparse rows may have more or fewer columns."""

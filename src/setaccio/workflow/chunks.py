@@ -41,6 +41,7 @@ def fit_source(
     does not grow with the rows. Any other learner keeps the rows, and reads them at once.
     `progress` is told, after each chunk, which of how many passes is under way.
     """
+    model._unlearn()
     if not (source.small or trace):
         first = next(_labelled(source.chunks()), None)
         if first is not None:

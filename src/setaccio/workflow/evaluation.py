@@ -114,11 +114,13 @@ class _Trial:
     def train_then_test(
         self, model: Model, result: Result, X_test: Any, splits: Splits
     ) -> Iterator[float]:
+        schema = model.schema_
         for done, (train, test) in enumerate(splits, 1):
             rows = self.X if len(splits) == 1 else inputs.take(self.X, train)
             queries = X_test if len(splits) == 1 else inputs.take(X_test, test)
             ids = train + 1 if self.ids is None else self.ids[train]
-            start = time.perf_counter()
+            model._unlearn()
+            model.schema_, start = schema, time.perf_counter()
             model.fit(rows, self.y[train], ids, self.trace)
             result.fit_seconds += time.perf_counter() - start
             self._answer(model, result, test, queries)

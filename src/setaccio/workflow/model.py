@@ -49,7 +49,8 @@ class Model(Answerer):
     Attributes
     ----------
     learner_, learner_name_
-        The fitted learner, and its name among those above.
+        The fitted learner, and its name among those above. Its fitted attributes, such as
+        ``coef_`` or ``best_params_``, are the model's too.
     choices_
         Each choice that was made, as a sentence.
     cutoff_
@@ -248,7 +249,8 @@ class Model(Answerer):
     def _begin(self, plan: Plan, task: Any, id_columns: Sequence[str] = ()) -> None:
         self.learner_name_, self.learner_, self.preparation_ = plan
         self.task_, self.cutoff_, self.choices_ = task, None, []
-        self.schema_ = getattr(self, "schema_", None)
+        # A schema is set beforehand, and describes no data but the first.
+        self.schema_ = None if self.__sklearn_is_fitted__() else getattr(self, "schema_", None)
         self.id_column_ = id_columns[0] if id_columns else None
         self.n_samples_seen_ = self.unchecked_ = 0
 
