@@ -114,7 +114,8 @@ def _add(a: Any, b: Any, c: Any) -> tuple[Any, Any]:
 
 @inline
 def _add_four(block: np.ndarray, columns: np.ndarray, at: int, ones: Any, twos: Any) -> Any:
-    a, b, c, d = columns[at], columns[at + 1], columns[at + 2], columns[at + 3]
+    four = columns[at:]
+    a, b, c, d = four[0], four[1], four[2], four[3]
     ones, first = _add(ones, v.load(block, a * _WORDS, _WORDS), v.load(block, b * _WORDS, _WORDS))
     ones, second = _add(ones, v.load(block, c * _WORDS, _WORDS), v.load(block, d * _WORDS, _WORDS))
     twos, carry = _add(twos, first, second)
@@ -124,22 +125,26 @@ def _add_four(block: np.ndarray, columns: np.ndarray, at: int, ones: Any, twos: 
 @inline
 def _count(block: np.ndarray, columns: np.ndarray, planes: np.ndarray) -> int:
     """Write the binary digits of each row's overlap to `planes`. Returns how many there are."""
-    ones = twos = fours = v.splat(np.int64(0), _WORDS)
-    digits = 3
-    for at in range(0, columns.size, _GROUP):
-        ones, twos, first = _add_four(block, columns, at, ones, twos)
-        ones, twos, second = _add_four(block, columns, at + 4, ones, twos)
-        fours, carry = _add(fours, first, second)
-        for digit in range(3, digits):
+    ones = twos = fours = eights = sixteens = zeros = v.splat(np.int64(0), _WORDS)
+    digits = 5
+    for start in range(0, columns.size, 32):
+        carry, stop = zeros, min(start + 32, columns.size)  # 32 columns overflow 5 digits only once
+        for at in range(start, stop, _GROUP):
+            ones, twos, first = _add_four(block, columns, at, ones, twos)
+            ones, twos, second = _add_four(block, columns, at + 4, ones, twos)
+            fours, eight = _add(fours, first, second)
+            sixteen = eights & eight
+            carry |= sixteens & sixteen
+            eights, sixteens = eights ^ eight, sixteens ^ sixteen
+        for digit in range(5, digits):
             plane = v.load(planes, digit * _WORDS, _WORDS)
             v.store(planes, digit * _WORDS, plane ^ carry)
             carry &= plane
-        if (at + _GROUP) >> digits:
+        if stop >> digits:
             v.store(planes, digits * _WORDS, carry)
             digits += 1
-    v.store(planes, 0, ones)
-    v.store(planes, _WORDS, twos)
-    v.store(planes, 2 * _WORDS, fours)
+    for digit, plane in enumerate((ones, twos, fours, eights, sixteens)):
+        v.store(planes, digit * _WORDS, plane)
     return digits
 
 

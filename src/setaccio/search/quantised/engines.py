@@ -27,7 +27,8 @@ _RELATIVE_COST = {grid.Manhattan: 1.3, grid.Hamming: 1.6, grid.Chebyshev: 2.2, g
 
 
 def _survivor_cost(rows: Rows, metric: Metric) -> float:
-    return 30 + 1.5 * pair_cost(rows, metric)
+    """Each is out of cache. In CSR, its query must often be hashed again too."""
+    return 30 + (1.5 if isinstance(rows, np.ndarray) else 4) * pair_cost(rows, metric)
 
 
 def _sample(members: np.ndarray, count: int) -> np.ndarray:
