@@ -44,6 +44,19 @@ def _same(ours: Any, theirs: dict[str, Any]) -> None:
 @workload
 def fashion() -> None:
     """The ratio is the share of one process's speed. Both times include ``fit``."""
+    _fashion()
+
+
+@workload
+def fashion_untrimmed() -> None:
+    """The same, on workers that do not hand every freed buffer back to the system."""
+    import dask
+
+    with dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}):
+        _fashion()
+
+
+def _fashion() -> None:
     rows, queries = search_data.fashion()
     with _cluster() as client:
         X, Q = _held(client, rows, 2), _held(client, queries, 2)

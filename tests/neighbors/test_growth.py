@@ -99,6 +99,7 @@ def test_a_shallow_copy_grows_and_widens_on_its_own():
         {},
         {"window": 20, "weights": "distance", "scale": "standard"},
         {"metric": "cosine", "class_weight": "balanced", "scale": "minmax"},
+        {"metric": "heom", "weights": "distance", "window": 5, "feature_weights": [1, 2, 3]},
     ],
 )
 def test_dicts_one_at_a_time_answer_as_arrays_do(settings):
@@ -112,6 +113,7 @@ def test_dicts_one_at_a_time_answer_as_arrays_do(settings):
         x = {name: row["uvw".index(name)] for name in rng.permutation(list("uvw")).tolist()}
         x = x if seen else dict(sorted(x.items()))
         if seen % 9 == 8:
+            row[row == 0] = np.nan if settings.get("metric") == "heom" else 0
             x = {name: value for name, value in x.items() if value}
         if seen:
             fresh = clone(model).fit(rows[:seen], labels[:seen])

@@ -74,11 +74,11 @@ def merge(parts: Sequence[Summary]) -> Summary:
     return Summary(int(counts.sum()), np.array([low, high, mean, variance]))
 
 
-def scaling_of(summary: Summary, scale: str) -> Scaling:
-    """The "standard" or "minmax" scaling of the summarised rows."""
+def scaling_of(summary: Summary, scale: str, constant: float = 1.0) -> Scaling:
+    """The "standard" or "minmax" scaling, in which a constant column weighs `constant`."""
     width = summary.table.shape[1]
     weights, offset = np.empty(width), np.empty(width)
-    _scale(summary.table, scale == "standard", weights, offset)
+    _scale(summary.table, scale == "standard", constant, weights, offset)
     return Scaling(weights, offset)
 
 
@@ -169,10 +169,12 @@ def _summarise_dense(values: np.ndarray, lanes: np.ndarray, table: np.ndarray) -
 
 
 @kernel
-def _scale(table: np.ndarray, standard: bool, weights: np.ndarray, offset: np.ndarray) -> None:
+def _scale(
+    table: np.ndarray, standard: bool, constant: float, weights: np.ndarray, offset: np.ndarray
+) -> None:
     """Write the `Scaling` for a `Summary.table`."""
     for column in range(len(weights)):
         low, half_range = table[0, column], table[1, column] / 2 - table[0, column] / 2
         half_spread = half_range * np.sqrt(table[3, column]) if standard else half_range
-        weights[column] = _inverse(half_spread) / 2 if half_spread > 0 else 1.0
+        weights[column] = _inverse(half_spread) / 2 if half_spread > 0 else constant
         offset[column] = 2 * (low / 2 + half_range * table[2, column]) if standard else low

@@ -14,7 +14,7 @@ import numpy as np
 from setaccio.compute.jit import allocating_kernel, subroutine
 from setaccio.learner import raise_winners
 from setaccio.neighbors import metrics
-from setaccio.neighbors.scaling import Scaling
+from setaccio.neighbors.scaling import Scaling, scaling_of, summarise
 from setaccio.neighbors.votes import POWERS, cast_one, elect_one
 from setaccio.search import COSINE_ZERO, TIE, Metric
 from setaccio.search.dense_pairs import DensePair
@@ -40,6 +40,7 @@ class Stream:
         self._pick, self._width = itemgetter(*self._places), len(self._places)
         self._formula = formula(metric, self._width)
         self._weights = metric.scaling(self._width)[0]
+        self._lacking = 0.0 if model._table is None else math.nan
         self._zero = COSINE_ZERO if metric.name == "cosine" else -math.inf
 
     def learn(self, model: "KNeighborsClassifier", x: Mapping[Any, Any], y: Any) -> bool:
@@ -64,9 +65,14 @@ class Stream:
         small = 0 < rows.size <= _MOST_VALUES and type(k) is int and 0 < k <= _MOST_NEIGHBORS
         if not small or power is None or (values := self._values(x)) is None:
             return None
-        weights, offset = self._weights, _NONE
+        weights: Any = self._weights
         factors: Any = _NONE
-        if model.scale is not None:
+        offset = _NONE
+        if model._table is not None:
+            if model.scale not in (None, "minmax"):
+                return None
+            weights = _heom_scaling(model, rows).weights
+        elif model.scale is not None:
             weights, offset = _metric(model, model._scaling(rows)).scaling(len(values))
         if model.class_weight is not None:
             factors = model._class_factors()[0]
@@ -111,7 +117,7 @@ class Stream:
 
     def _spread(self, x: Mapping[Any, Any]) -> list[Any]:
         """The row of a dict that lacks keys, or whose keys are not strings. NaN for a new key."""
-        values = [0.0] * self._width
+        values = [self._lacking] * self._width
         for key, value in x.items():
             if (place := self._places.get(str(key))) is None:
                 return [math.nan]
@@ -124,17 +130,30 @@ def stream_of(model: "KNeighborsClassifier") -> Stream | None:
     if (cache := getattr(model, "_cache", None)) is None:
         return None
     if cache.stream is None:
-        rows, weights = model._store.rows, model._store.weights
-        plain = model._table is None and isinstance(rows, np.ndarray) and rows.dtype == np.float64
-        plain = plain and hasattr(model, "feature_names_in_") and not model.outputs_2d_
-        plain = plain and (weights is None or weights.all())
-        metric = plain and _metric(model, Scaling(model.feature_weights_))
+        metric = _is_plain(model) and _metric(model, Scaling(model.feature_weights_))
         cache.stream = Stream(model, metric) if metric else False
     return cache.stream or None
 
 
+def _is_plain(model: "KNeighborsClassifier") -> bool:
+    rows, weights, table = model._store.rows, model._store.weights, model._table
+    if table is not None and (set(table.kinds) != {"number"} or np.isnan(rows).any()):
+        return False
+    dense = isinstance(rows, np.ndarray) and rows.dtype == np.float64
+    named = hasattr(model, "feature_names_in_")
+    return dense and named and not model.outputs_2d_ and (weights is None or bool(weights.all()))
+
+
+def _heom_scaling(model: "KNeighborsClassifier", rows: np.ndarray) -> Scaling:
+    """On numbers with no gaps, HEOM is Minkowski's distance in units of each column's range."""
+    return scaling_of(summarise(rows), "minmax", constant=0.0).times(model.feature_weights_)
+
+
 def _metric(model: "KNeighborsClassifier", scaling: Scaling) -> Any:
     params = model.effective_metric_params_
+    if model.effective_metric_ == "heom":
+        p = params.get("p") or 2
+        return Metric("minkowski", p, scaling.weights) if p in (1, 2) else None
     return metrics.own_metric(model.effective_metric_, params, model.n_features_in_, scaling)
 
 
