@@ -130,7 +130,7 @@ def _contents(
 
 def _fresh(X: Any) -> Any:
     """A new map of a mapped array, as one that stays open keeps every page that it has read."""
-    return np.load(X.filename, mmap_mode="r") if isinstance(X, np.memmap) else X
+    return np.load(str(X.filename), mmap_mode="r") if isinstance(X, np.memmap) else X
 
 
 def _refuse_infinity(rows: Any, lines: np.ndarray, names: list[str]) -> None:
