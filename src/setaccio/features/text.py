@@ -210,14 +210,8 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
             counts, terms, ends = batches[number]
             columns[part] = terms
             if by_term is None:
-                places = np.arange(len(terms), dtype=np.int32)
-                weigh_rows(
-                    counts,
-                    places,
-                    ends,
-                    inverse_frequencies(frequencies[terms], seen),
-                    values[part],
-                )
+                idf = inverse_frequencies(frequencies[terms], seen)
+                weigh_rows(counts, np.arange(len(terms), dtype=np.int32), ends, idf, values[part])
             else:
                 weigh_rows(counts, terms, ends, by_term, values[part])
             return batches[number].ends + part.start

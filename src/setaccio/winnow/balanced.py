@@ -151,7 +151,7 @@ class BalancedWinnow(Winnow):
             ):
                 self.n_features_in_ = width
         self._check_columns(
-            X if hasattr(X, "columns") else _shaped(len(rows.first), width), reset=not fitted
+            X if hasattr(X, "columns") else np.empty((1, width), bool), reset=not fitted
         )
         return rows, width
 
@@ -182,8 +182,3 @@ class BalancedWinnow(Winnow):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
-
-
-def _shaped(n_rows: int, width: int) -> np.ndarray:
-    """A matrix that has a shape and takes no memory."""
-    return np.broadcast_to(0.0, (n_rows, width))

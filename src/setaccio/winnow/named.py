@@ -26,6 +26,8 @@ def as_dicts(X: Any, by_name: bool) -> Sequence[Mapping[Any, Any]] | None:
     """`X` if it is a list of dicts, or a frame's rows if it holds words or is wanted `by_name`."""
     if isinstance(X, list | tuple):
         return X if X and isinstance(X[0], Mapping) else None
+    if not hasattr(X, "columns"):
+        return None
     if not (is_frame(X) and (by_name or (not has_only_numbers(X) and is_mixed(X)))):
         return None
     frame = nw.from_native(X, eager_only=True)
