@@ -77,6 +77,7 @@ def test_threads_chunks_and_tracing_change_nothing(learner, monkeypatch):
     assert (len(steps), steps[-1].pass_number) == (450, 3)
     assert_same(plain, traced, X)
     scores = plain.decision_function(sparse.csr_array(X))
+    monkeypatch.setattr(passes, "_MANY_BLOCKS", 1)
     for name, size in {"_BATCH": 16, "_TASK": 100, "_SCORES": 999, "_WORTH_A_THREAD": 0}.items():
         monkeypatch.setattr(passes, name, size)
     assert_same(plain, learner(max_iter=3, n_jobs=2).fit(X, y), X)

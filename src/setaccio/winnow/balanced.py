@@ -139,7 +139,7 @@ class BalancedWinnow(Winnow):
         return Coding(np.arange(shape[1]), marks.indices, moved), marks.indptr.astype(np.int64)
 
     def _matrix_rows(self, X: Any, *, learning: bool) -> tuple[Rows, int]:
-        rows, width = real_rows(X, learning=learning)
+        rows, width = real_rows(X, learning=learning, n_jobs=self.n_jobs)
         fitted = self.__sklearn_is_fitted__()
         if fitted and sparse.issparse(X) and width > self.n_features_in_:
             if not learning:  # what was never learned has no weight

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from setaccio.compute.jit import kernel
+from setaccio.compute.threads import run, spans, thread_count
 from setaccio.learner import check_rows
 from setaccio.learner.rows import place_of
 from setaccio.winnow.rows import Rows, frozen, make_rows
@@ -18,8 +19,10 @@ from setaccio.winnow.scaling import measure
 LARGEST = 1e100
 """The largest value taken: its square must leave room for sums."""
 
+_SURVEYED = 1 << 20  # values that a thread checks at a time
 
-def real_rows(X: Any, *, learning: bool) -> tuple[Rows, int]:
+
+def real_rows(X: Any, *, learning: bool, n_jobs: int | None) -> tuple[Rows, int]:
     """The rows of `X`, and its width. The values are checked only when `learning`."""
     if not (_is_float_array(X) or _is_sound_csr(X, learning)):
         X = check_rows(X)
@@ -30,11 +33,12 @@ def real_rows(X: Any, *, learning: bool) -> tuple[Rows, int]:
         rows = make_rows(starts, columns, X.ravel(), dense=True)
     else:
         rows = make_rows(X.indptr, X.indices, X.data)
-    if learning:
-        sound, ready = _survey(rows)
-        if not sound:
+    if learning and _all_in_scale(rows):
+        rows = rows._replace(ready=True)
+    elif learning:
+        parts = [rows.values[part] for part in spans(len(rows.values), _SURVEYED)]
+        if not all(run(_all_within_limit, parts, thread_count(n_jobs) if parts[1:] else 1)):
             refuse_values(rows)
-        rows = rows._replace(ready=ready)
     return rows, X.shape[1]
 
 
@@ -112,19 +116,21 @@ def _is_sound_csr(X: Any, without_duplicates: bool) -> bool:
 
 
 @kernel
-def _survey(rows: Rows) -> tuple[bool, bool]:
-    """Whether all values are within `LARGEST`, and whether all rows are in scale.
-
-    Writes ``rows.squares`` for as long as they are.
-    """
+def _all_in_scale(rows: Rows) -> bool:
+    """Writes ``rows.squares`` for as long as they are. Such rows hold no bad value."""
     for number in range(len(rows.first)):
         rows.squares[number], _, in_scale = measure(rows.row(number).values)
         if not in_scale:
-            sound, rest = True, rows.values[rows.first[number] :]
-            for place in range(len(rest)):
-                sound &= abs(rest[place]) <= LARGEST
-            return sound, False
-    return True, True
+            return False
+    return True
+
+
+@kernel
+def _all_within_limit(values: np.ndarray) -> bool:
+    within = True
+    for place in range(len(values)):
+        within &= abs(values[place]) <= LARGEST
+    return within
 
 
 @kernel

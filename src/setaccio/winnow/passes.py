@@ -17,10 +17,11 @@ from setaccio.winnow.weighing import weigh
 
 Scorer = Callable[[Rows, np.ndarray], None]
 
-_BATCH = 1 << 16  # scaled values at a time: they stay in a core's cache
+_BATCH = 1 << 17  # scaled values at a time: they stay in a core's cache
 _TASK = 1 << 22  # values that a thread takes at a time
 _SCORES = 1 << 20  # scores held at a time
 _WORTH_A_THREAD = 1 << 18  # values times blocks
+_MANY_BLOCKS = 8  # with fewer, passing a batch to another core's cache costs more than it saves
 _FEW_CLASSES = 32  # with more, a matrix product scores dense rows sooner
 
 
@@ -71,7 +72,7 @@ def _by_class(table: Table) -> np.ndarray:
 
 
 def _scale(model: Model, rows: Rows, dense: bool) -> Iterator[tuple[Rows | DenseRows, int, int]]:
-    """Batches of scaled rows, with the counts of rows and values in each."""
+    """Batches of scaled rows, each with its count of rows, and of values worth sharing out."""
     n_rows, blocks = len(rows.first), len(model.tallies)
     length = int((rows.last - rows.first).sum()) // max(1, n_rows) + 1
     most = max(1, _SCORES // (blocks * LANES))
@@ -82,13 +83,13 @@ def _scale(model: Model, rows: Rows, dense: bool) -> Iterator[tuple[Rows | Dense
         if unscaled == n_rows:
             return
         rows = rows.take(slice(unscaled, None))
-    size = max(1, min(n_rows, most, _BATCH * blocks // length))
+    size = max(1, min(n_rows, most, _BATCH * (1 + blocks // _MANY_BLOCKS) // length))
     room = (size + 2) * length + size * int(model.totals[COMMON])
     batch = DenseBatch.empty(size, len(rows.columns)) if dense else SparseBatch.empty(size, room)
     scaled = batch.rows()
     while len(rows.first):
         if count := prepare(model, rows, batch, True):
-            yield scaled, count, count * length
+            yield scaled, count, count * length * (blocks >= _MANY_BLOCKS)
             rows = rows.take(slice(count, None))
         else:
             batch = SparseBatch.empty(size, 2 * len(batch.values))
