@@ -29,6 +29,7 @@ MOST_COLUMNS = 4096
 """Of wider rows, only the columns that are most often not 0 are weighed. The rest keep 1."""
 
 _SHARPNESS = 16
+_RATE = 2
 _SLACK = 0.025
 _THREADED_TERMS = 3e7
 
@@ -123,7 +124,7 @@ def _promotions(hits: np.ndarray, misses: np.ndarray, weights: np.ndarray) -> np
     noise = pull**2 @ (misses - hits) ** 2 / weights**2
     lead *= lead**2 / np.maximum(lead**2 + noise, 1e-300)  # a lead that may be chance counts less
     level += 2 * _SLACK * level.mean()
-    return np.clip((level + lead) / (level - lead), 0.5, 2)
+    return np.clip(((level + lead) / (level - lead)) ** _RATE, 0.5, 2)
 
 
 def _mean_terms(

@@ -41,9 +41,9 @@ class KNeighborsClassifierCV(SelfTuning, Classifier):
     feature_weights
         "auto" is equal weights, with 0 for id columns; and "winnow", where p is 1.
     scoring
-        The name of one of scikit-learn's scores, or a scorer. None is accuracy, with the Brier
-        score to break ties; but the Brier score alone if one class has over 80% of the rows. Of two
-        classes, "f1" and the like score the one called 1, or else the rarer.
+        The name of one of scikit-learn's scores, or a scorer. None reports accuracy, and ranks by
+        accuracy less the Brier score; but if one class has over 80% of the rows, the Brier score
+        does both. Of two classes, "f1" and the like score the one called 1, or else the rarer.
     max_queries
         The most rows to leave out in turn; each searches all the others. None is 24,000 shared
         among the distances to try, and at least 2,000 for each.
@@ -58,7 +58,8 @@ class KNeighborsClassifierCV(SelfTuning, Classifier):
         What to expect of `scoring_` on new rows: half of the queries choose a candidate and the
         other half score it, both ways round. The best of `cv_results_` is higher, by luck.
     cv_results_
-        Each candidate's "params", "mean_test_score" and "rank_test_score", ready for a frame.
+        Each candidate's "params" and "mean_test_score", and its "rank_test_score" by "merit",
+        which is that score if `scoring` is given. Ready for a frame.
 
     Examples
     --------

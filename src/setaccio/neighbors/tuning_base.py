@@ -161,7 +161,10 @@ class SelfTuning(Learner):
     def _report(
         self, candidates: list[dict[str, Any]], scores: np.ndarray, sizes: np.ndarray
     ) -> None:
-        order, *half_orders = (np.lexsort(-group.T[::-1]) for group in scores)
+        merits = scores[..., 0]
+        if self.scoring is None and self.scoring_ == "accuracy":
+            merits = scores.sum(axis=2)  # less the Brier score, which luck moves less
+        order, *half_orders = np.lexsort((-scores[..., 1], -merits))
         self.best_index_, self.best_params_ = int(order[0]), candidates[order[0]]
         across = [scores[1, half_orders[1][0], 0], scores[2, half_orders[0][0], 0]]
         self.best_score_ = float(np.average(across, weights=sizes))
@@ -172,6 +175,7 @@ class SelfTuning(Learner):
             "params": candidates,
             **{f"param_{name}": [each.get(name) for each in candidates] for name in names},
             "mean_test_score": scores[0, :, 0].copy(),
+            "merit": merits[0].copy(),
             "rank_test_score": np.argsort(order) + 1,
         }
 
