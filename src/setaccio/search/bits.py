@@ -21,7 +21,7 @@ import numpy as np
 from setaccio.compute import vector as v
 from setaccio.compute.closure import Closure
 from setaccio.compute.jit import inline, kernel, methods
-from setaccio.compute.matrix import aligned, aligned_zeros
+from setaccio.compute.matrix import aligned
 from setaccio.compute.threads import checkpoint, run, spans
 from setaccio.search.direct import STEP
 from setaccio.search.distances import share
@@ -236,15 +236,17 @@ class Bits:
     def __init__(self, rows: Rows, members: np.ndarray, metric: Metric, threads: int) -> None:
         self._jaccard = metric.name == "jaccard"
         levels = None if self._jaccard else Survey(rows, metric).levels
-        self._off, self._on = levels or (0, 1)
+        self._off: float = levels[0] if levels else 0
+        self._on: float = levels[1] if levels else 1
         self._width = rows.shape[1]
         whole = len(members) == rows.shape[0]
         packed, sizes, self._exact = self._pack_all(rows, None if whole else members, threads)
         order = np.argsort(sizes.astype(np.min_scalar_type(self._width)), kind="stable")
         shape = -(-len(order) // _BLOCK), 64 * packed.shape[1] + 1, _WORDS
-        columns = aligned_zeros(shape, np.int64)
+        columns = aligned(shape, np.int64)
 
         def transpose(block: int) -> None:
+            columns[block] = 0
             _transpose(packed, order[block * _BLOCK : (block + 1) * _BLOCK], columns[block])
 
         run(transpose, range(len(columns)), threads)
@@ -277,7 +279,8 @@ class Bits:
 
     def batches(self, queries: Rows, k: int, threads: int) -> list[np.ndarray]:
         """Queries of like size go together, for they want the same blocks first."""
-        batches = even_batches(queries.shape[0], values_per_row(queries), k, threads, 1024)
+        most = min(1024, max(64, _PACKED_VALUES // 2 // values_per_row(queries)))
+        batches = even_batches(queries.shape[0], values_per_row(queries), k, threads, most)
         if len(batches) == 1:
             return batches
         order = np.argsort(self._pack_all(queries, None, threads)[1], kind="stable")

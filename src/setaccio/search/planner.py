@@ -1,4 +1,8 @@
-"""Choose the engine for a job."""
+"""Choose the engine for a job.
+
+Each engine says whether it can do the job within its share of memory, and at what cost. Costs are
+fitted to ``python -m benchmarks sweep.choices``, which prints them beside measured times.
+"""
 
 from setaccio.search.bits import Bits
 from setaccio.search.direct import Direct

@@ -4,8 +4,8 @@ Most distances are a sum over columns of some f(q, x) with f(0, 0) = 0. Such a s
 size, Σ f(q, 0), plus the row's, Σ f(0, x), less a *gain* of f(q, 0) + f(0, x) - f(q, x) in each
 column that both fill. So a query need read only its own columns' lists, adding gains to one float32
 for each row. `terms` puts each metric in this form, `postings` builds the lists, and `scan` reads
-them. Rows that share no column with the query are never visited one by one: they are sorted by
-size, and the first that is too far ends the search.
+them. If those lists are short, so is the search: the rows that they miss are in order of size, and
+the first that is too far ends it.
 
 Proof. Values are scaled and clamped, which widens no gap, and rounded to float32. The gains of a
 pair add up in magnitude to at most the two sizes plus the sum itself. So with m terms in the query,

@@ -67,7 +67,9 @@ class Lists:
         size = np.concatenate(sizes)
         order = np.argsort(size, kind="stable" if self._form.similarity else None)
         places[order] = np.arange(len(order))
-        self._postings = invert(chunks, terms.terms, _bytes(rows) * 19 // 20 - 24 * len(order), threads)
+        self._postings = invert(
+            chunks, terms.terms, _bytes(rows) * 19 // 20 - 24 * len(order), threads
+        )
         by_place = aligned_zeros((len(traits[0]), len(self._postings.dense) * STRIPE), np.float32)
         by_place[:, : len(order)] = np.concatenate(traits, axis=1)[:, order]
         kind = self._form.ordered, self._form.similarity, self._form.ratio

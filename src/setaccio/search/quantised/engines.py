@@ -57,9 +57,10 @@ class Flat:
             per_byte = max(per_byte, 0.015)
         survivors = min(count, (job.k + 2) * (1.5 + math.log1p(count / (job.k + 1)) / 2))
         query = count * (0.08 + width * per_byte) + survivors * _survivor_cost(job.rows, job.metric)
-        build = 3e5 + count * (35 + 0.7 * columns)
+        spreading = 0 if isinstance(job.rows, np.ndarray) else 100 + 3 * values_per_row(job.rows)
+        build = 3e5 + count * (35 + spreading + 0.7 * columns)
         if (cells := cls._cell_count(count)) > 1:
-            build += 5e5 + count * (0.5 * columns + cells * (0.5 + 0.01 * columns))
+            build += 5e5 + count * (spreading + 0.5 * columns + cells * (0.5 + 0.01 * columns))
         return Cost(build, 500 + columns + query * (cls._DETOUR if count >= 2 * _CELL_ROWS else 1))
 
     @staticmethod
