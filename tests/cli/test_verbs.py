@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -205,6 +206,21 @@ def test_neighbours_have_the_users_ids_and_a_similarity(run):
     run("learn m asked.svm")
     reply = run("stream m --distance", stdin='{"1": 1, "2": 1, "3": 1, "9": 1}').out
     assert json.loads(reply)["distance"] == 0
+
+
+def test_an_id_column_that_was_found_names_rows_as_typed(run):
+    Path("codes.csv").write_text(
+        "sample_id,x,y\n" + "".join(f"{n:04},{n % 3},a\n" for n in range(9))
+    )
+    run("train codes.csv -o m --learner knn")
+    assert run("neighbors m codes.csv --row 2 -k 1").out.splitlines()[1] == "0001,1,0001,a,0.0"
+
+
+@pytest.mark.parametrize("learner", ["winnow", "knn", "tree"])
+def test_a_correction_that_cannot_hold_is_named_by_its_line(run, learner):
+    run(f"train board.csv -o m --learner {learner}")
+    Path("both.csv").write_text("a,b,c,d,y\n0,1,0,0,\n1,0,1,0,1\n1,0,1,0,0\n")
+    assert re.search("at line [34]", run("learn m both.csv --correct", status=1).err)
 
 
 def test_out_of_fold_predictions_stand_beside_every_row(run):

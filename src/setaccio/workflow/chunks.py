@@ -53,16 +53,18 @@ def fit_source(
                 del first
                 _make_passes(model, source, progress)
                 return model
-    everything = source.read()
-    data, ids = everything.labelled(), None
-    if data.ids is None and 0 < len(data) < len(everything) and not _has_id_column(model, data):
-        ids = np.flatnonzero(everything.has_label) + 1
-    model.schema_ = data.schema
-    return model.fit(data.X, data.y, data.ids if ids is None else ids, trace)
+    data = source.read()
+    labelled, model.schema_ = data.labelled(), data.schema
+    return model.fit(labelled.X, labelled.y, _ids(model, data)[data.has_label], trace)
 
 
-def _has_id_column(model: Model, data: Any) -> bool:
-    return bool(survey(data.X, model.text, model.use).ids)
+def _ids(model: Model, data: Any) -> np.ndarray:
+    """The file's ids; or a column that looks like them, as typed; or the rows' numbers from 1."""
+    if data.ids is not None:
+        return data.ids
+    if len(data) and (names := survey(data.X, model.text, model.use).ids):
+        return data.cells[names[0]].cast(str).fill_null("").str.strip_chars().to_numpy()
+    return np.arange(1, len(data) + 1)
 
 
 def _labelled(chunks: Iterable[Any]) -> Iterator[Any]:

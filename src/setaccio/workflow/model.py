@@ -191,8 +191,7 @@ class Model(Answerer):
                 return self
         raise ValueError(
             "The corrections and the limit on false positives cannot both hold: the cut-off "
-            f"leaves {np.sum(~right):,} of them wrong, the first being number "
-            f"{right.argmin() + 1}. Check their labels."
+            f"leaves {np.sum(~right):,} of them wrong. Row {right.argmin()} cannot be put right."
         )
 
     @all_or_nothing
