@@ -129,7 +129,8 @@ class Store:
         self._targets.extend(targets[kept])
         if self._rows.moves != moves:
             self.lineage = object()
-        self._slide(window)
+        if window is not None:
+            self._slide(window)
 
     def add_one(self, row: Any, target: float, window: int | None) -> None:
         """Append a row of weight 1 to dense rows of float64, with a target that fits its dtype."""
@@ -141,7 +142,8 @@ class Store:
         if self._ids is not None:
             self._ids.append(self.next_id)
         self.next_id += 1
-        self._slide(window)
+        if window is not None:
+            self._slide(window)
 
     def keep(self, rows: np.ndarray) -> None:
         """Keep only these rows, in new arrays."""
@@ -163,8 +165,8 @@ class Store:
             padding = (0, 0), (0, width - self.rows.shape[1])
             self.replace(rows=np.pad(self.rows, padding, constant_values=fill))
 
-    def _slide(self, window: int | None) -> None:
-        if window is not None and (excess := len(self._targets) - window) > 0:
+    def _slide(self, window: int) -> None:
+        if (excess := self._targets.stop - self._targets.start - window) > 0:
             for part in (self._rows, self._targets, self._weights, self._ids):
                 if part is not None:
                     part.drop_first(excess)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from setaccio.compute import vector as v
 from setaccio.compute.jit import allocating_kernel, subroutine
 from setaccio.learner import raise_winners
 from setaccio.neighbors import metrics
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 _MOST_VALUES = 1 << 18  # beyond this an index repays the general path
 _MOST_NEIGHBORS = 100  # beyond this a heap beats a sorted list
+_LANES = 8
 _NONE = np.empty(0)
 
 
@@ -41,6 +43,7 @@ class Stream:
         self._formula = formula(metric, self._width)
         self._weights = metric.scaling(self._width)[0]
         self._lacking = 0.0 if model._table is None else math.nan
+        self._screened = metric.name == "minkowski" and self._width <= 2 * _LANES
         self._zero = COSINE_ZERO if metric.name == "cosine" else -math.inf
 
     def learn(self, model: "KNeighborsClassifier", x: Mapping[Any, Any], y: Any) -> bool:
@@ -87,8 +90,11 @@ class Stream:
             store.targets,
             _NONE if sample_weights is None else sample_weights,
             factors,
-            (k, power, len(self.classes)),
+            k,
+            power,
+            len(self.classes),
             self._zero,
+            self._screened,
             proba,
         )
         return None if winner < 0 else winner
@@ -166,15 +172,23 @@ def _scan(
     offset: np.ndarray,
     k: int,
     zero: float,
+    screened: bool,
     distances: np.ndarray,
     found: np.ndarray,
 ) -> int:
     """List the k nearest rows and their ties by distance, and return their number.
 
-    The newest rows come first, for in a stream they tend to be the nearest.
+    The newest rows come first, for in a stream they tend to be the nearest. If `screened`, the
+    distance is Minkowski's, which no one column's gap exceeds: that rules out most narrow rows.
     """
-    count, limit = 0, np.inf
+    count, limit, width = 0, np.inf, min(len(query), _LANES)
+    head = v.load_first(query, 0, width, _LANES)
+    factors = v.load_first(weights, 0, width, _LANES) if weights.size else v.splat(1.0, _LANES)
     for row in range(len(rows) - 1, -1, -1):
+        if screened:
+            gaps = v.absolute(v.load_first(rows[row], 0, width, _LANES) - head) * factors
+            if v.bits(gaps > limit * (1 + 1e-12)):
+                continue
         new = distance.between(DensePair(query, rows[row], weights, offset))
         new = 0.0 if new < zero else new
         if new <= limit:
@@ -201,14 +215,16 @@ def _elect(
     targets: np.ndarray,
     sample_weights: np.ndarray,
     class_weights: np.ndarray,
-    sizes: tuple[int, int, int],
+    k: int,
+    power: int,
+    n_classes: int,
     zero: float,
+    screened: bool,
     proba: np.ndarray,
 ) -> int:
     """Search and vote for one query. An empty array is an absent one; -1 tells of an overflow."""
-    k, power, n_classes = sizes
     distances, found = np.empty(len(rows)), np.empty(len(rows), np.int64)
-    count = _scan(distance, query, rows, weights, offset, k, zero, distances, found)
+    count = _scan(distance, query, rows, weights, offset, k, zero, screened, distances, found)
     if not count or distances[count - 1] == np.inf:
         return -1
     labels, votes, masses = np.empty(count, np.int32), np.empty(count), np.empty(count)
