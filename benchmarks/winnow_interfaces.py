@@ -34,7 +34,7 @@ def table(learner: type, rows: Callable[[np.ndarray], np.ndarray]) -> None:
     from sklearn.feature_extraction import DictVectorizer
     from sklearn.linear_model import Perceptron, SGDClassifier
 
-    seconds = partial(best_time, repeats=3, patience=0.1)
+    seconds = partial(best_time, repeats=3, patience=0.4)
     print("   rows input        fit  partial  predict    proba  explain, µs a row")
     for size in SIZES:
         X, y, _, _ = gaussian(size, 30, 4)

@@ -10,9 +10,8 @@ from scipy.special import expit
 from setaccio.learner import raise_winners
 from setaccio.winnow import named
 from setaccio.winnow.calibration import gain, log_odds
-from setaccio.winnow.matrices import refuse_values
 from setaccio.winnow.online import Examples, OnlineLearner
-from setaccio.winnow.passes import score_rows
+from setaccio.winnow.passes import Finish, score_rows
 from setaccio.winnow.rows import Rows
 from setaccio.winnow.shortcut import UNREADABLE
 
@@ -40,17 +39,13 @@ class Predictor(OnlineLearner):
             return examples
         return named.encode(examples, self._names(), self.table_.n_features, binary=self._binary)
 
-    def _scores(self, X: Any) -> np.ndarray:
+    def _scores(self, X: Any, finish: Finish = np.asarray) -> np.ndarray:
         self._require_fitted()
-        return self._score_rows(self._rows(self._read(X, learning=False)[0]))
+        return self._score_rows(self._rows(self._read(X, learning=False)[0]), finish)
 
-    def _score_rows(self, rows: Rows) -> np.ndarray:
-        """The scores of the classes that are `_shown`."""
-        scores = score_rows(self._rule(), self.table_, rows, self._shown(), self.n_jobs)
-        with np.errstate(all="ignore"):
-            if not np.isfinite(scores.sum()):  # a bad value always shows in its row's scores
-                refuse_values(rows)
-        return scores
+    def _score_rows(self, rows: Rows, finish: Finish = np.asarray) -> np.ndarray:
+        """The scores of the classes that are `_shown`, or what `finish` makes of them."""
+        return score_rows(self._rule(), self.table_, rows, self._shown(), finish, self.n_jobs)
 
     def _winners(self, scores: np.ndarray) -> np.ndarray:
         if self._shown().start:
@@ -69,11 +64,13 @@ class Predictor(OnlineLearner):
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's label: of two classes, the second if its sum is above the threshold."""
-        return self._labels(self._scores(X))
+        return self._scores(X, self._labels)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each class's probability, calibrated on the rows as they arrived."""
-        scores = self._scores(X)
+        return self._scores(X, self._probabilities)
+
+    def _probabilities(self, scores: np.ndarray) -> np.ndarray:
         odds = log_odds(self._rule(), self.table_.model.totals, scores)
         if self.multilabel_:
             return expit(odds.clip(-30, 30, out=odds), out=odds)

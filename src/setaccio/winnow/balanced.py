@@ -12,7 +12,7 @@ from setaccio.storable import require, storable
 from setaccio.winnow.arrays import EFFORT
 from setaccio.winnow.base import Winnow
 from setaccio.winnow.matrices import real_rows
-from setaccio.winnow.passes import multiply
+from setaccio.winnow.passes import Finish, multiply
 from setaccio.winnow.rows import Rows, frozen
 from setaccio.winnow.rules import Balanced
 from setaccio.winnow.table import Table
@@ -155,7 +155,7 @@ class BalancedWinnow(Winnow):
         )
         return rows, width
 
-    def _scores(self, X: Any) -> np.ndarray:
+    def _scores(self, X: Any, finish: Finish = np.asarray) -> np.ndarray:
         """A frame lies in memory by column, and one matrix product costs less than turning it."""
         self._require_fitted()
         matrix = X.to_numpy() if self.table_.width and has_only_numbers(X) else X
@@ -169,8 +169,8 @@ class BalancedWinnow(Winnow):
             self._check_columns(X, reset=False)
             scores = multiply(matrix, self.coef_[:, : matrix.shape[1]], self.intercept_)
             if np.isfinite(scores).all():
-                return scores
-        return super()._scores(X)
+                return finish(scores)
+        return super()._scores(X, finish)
 
     def check_state(self) -> None:
         super().check_state()

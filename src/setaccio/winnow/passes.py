@@ -9,13 +9,15 @@ from setaccio.compute.threads import run, spans, thread_count
 from setaccio.winnow import loop
 from setaccio.winnow.arrays import BIAS, COMMON, LANES, OBSERVED, Model, Targets
 from setaccio.winnow.calibration import calibrate
+from setaccio.winnow.matrices import refuse_values
 from setaccio.winnow.rows import DenseRows, Rows, make_rows, padded
 from setaccio.winnow.rules import GRID, Rule
 from setaccio.winnow.scaling import DenseBatch, SparseBatch, count_unscaled, prepare
 from setaccio.winnow.table import Table
 from setaccio.winnow.weighing import weigh
 
-Scorer = Callable[[Rows, np.ndarray], None]
+Scorer = Callable[[Rows], np.ndarray]
+Finish = Callable[[np.ndarray], np.ndarray]
 
 _BATCH = 1 << 17  # scaled values at a time: they stay in a core's cache
 _TASK = 1 << 22  # values that a thread takes at a time
@@ -97,22 +99,23 @@ def _scale(model: Model, rows: Rows, dense: bool) -> Iterator[tuple[Rows | Dense
 
 
 def score_rows(
-    rule: Rule, table: Table, rows: Rows, classes: slice, n_jobs: int | None
+    rule: Rule, table: Table, rows: Rows, classes: slice, finish: Finish, n_jobs: int | None
 ) -> np.ndarray:
-    """The scores of consecutive `rows`, [row, class]."""
-    lanes, n_rows = table.model.lanes[classes], len(rows.first)
-    scores, blocks = np.empty((n_rows, len(lanes))), len(lanes) // LANES + 1
+    """The scores of consecutive `rows`, [row, class], each part passed through `finish`."""
+    n_rows, blocks = len(rows.first), len(table.model.lanes[classes]) // LANES + 1
     work = (rows.last[-1] - rows.first[0]) * blocks
     threads = _threads(work, n_jobs)
-    parts = max(threads, work // _TASK, 16 * n_rows * blocks * LANES // _SCORES)
-    scorer = _dense_scorer if rows.dense else _sparse_scorer
-    score = scorer(rule, table, classes)
-    run(
-        lambda part: score(rows.take(part), scores[part]),
-        spans(n_rows, -(-n_rows // parts)),
-        threads,
-    )
-    return scores
+    count = max(threads, work // _TASK, 16 * n_rows * blocks * LANES // _SCORES)
+    score = (_dense_scorer if rows.dense else _sparse_scorer)(rule, table, classes)
+
+    def answer(part: slice) -> np.ndarray:
+        scores = score(rows.take(part))
+        if not np.isfinite(scores).all():  # a bad value always shows in its row's scores
+            refuse_values(rows)
+        return finish(scores)
+
+    answers = run(answer, spans(n_rows, -(-n_rows // count)), threads)
+    return answers[0] if len(answers) == 1 else np.concatenate(answers)
 
 
 def _sparse_scorer(rule: Rule, table: Table, classes: slice) -> Scorer:
@@ -121,14 +124,14 @@ def _sparse_scorer(rule: Rule, table: Table, classes: slice) -> Scorer:
         model = model._replace(tallies=model.tallies.copy())
         model.tallies[:, BIAS] = table.intercepts()
 
-    def score(rows: Rows, scores: np.ndarray) -> None:
+    def score(rows: Rows) -> np.ndarray:
         if scaled:
             held = slice(rows.first[0], rows.last[-1])
             starts, columns = np.append(rows.first, held.stop) - held.start, rows.columns[held]
             rows = make_rows(starts, columns, rows.values[held] * table.factors(columns))
-        by_lane = np.empty((len(scores), len(model.tallies) * LANES))
+        by_lane = np.empty((len(rows.first), len(model.tallies) * LANES))
         loop.score(rule, model, rows, by_lane)
-        by_lane.take(model.lanes[classes], axis=1, out=scores, mode="clip")
+        return by_lane.take(model.lanes[classes], axis=1)
 
     return score
 
@@ -141,14 +144,13 @@ def _dense_scorer(rule: Rule, table: Table, classes: slice) -> Scorer:
     weights[:, :width], tallies[:, BIAS].flat[:count] = coefficients, intercepts
     model = table.model._replace(weights=weights, tallies=tallies)
 
-    def score(rows: Rows, scores: np.ndarray) -> None:
+    def score(rows: Rows) -> np.ndarray:
         values = rows.values[rows.first[0] : rows.last[-1]].reshape(-1, width)
         if count > _FEW_CLASSES:
-            scores[:] = multiply(values, coefficients, intercepts)
-        else:
-            by_lane = np.empty((len(scores), blocks * LANES))
-            loop.score(rule, model, DenseRows(values, rows.squares), by_lane)
-            scores[:] = by_lane[:, :count]
+            return multiply(values, coefficients, intercepts)
+        by_lane = np.empty((len(values), blocks * LANES))
+        loop.score(rule, model, DenseRows(values, rows.squares), by_lane)
+        return by_lane[:, :count].copy()
 
     return score
 
