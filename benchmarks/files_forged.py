@@ -109,7 +109,7 @@ def model_cases(folder: Path) -> Callable[[random.Random, Path], None]:
         for use in uses:
             try:
                 use(model)
-            except ValueError:  # as for any parameter that makes no sense
+            except (TypeError, ValueError):  # as for any parameter that makes no sense
                 pass
             except Exception as error:
                 error.add_note(f"{name}: {attribute} = {' '.join(repr(value).split())[-50:]}")
