@@ -96,7 +96,12 @@ def tuning() -> None:
     race(
         "30 k and 2 vote rules, 8,000 rows of letter",
         lambda: ours.fit(X[:8000], y[:8000]),
-        {"GridSearchCV": lambda: theirs.fit(X[:8000], y[:8000])},
+        {
+            f"GridSearchCV, n_jobs={jobs}": lambda n=jobs: theirs.set_params(n_jobs=n).fit(
+                X[:8000], y[:8000]
+            )
+            for jobs in (1, -1)
+        },
         lambda *_: check(ours.predict(X[8000:]), {"": theirs.predict(X[8000:])}),
         must=50,
     )
@@ -147,7 +152,8 @@ def mixed_distances() -> None:
 def choosing_rows() -> None:
     from imblearn.under_sampling import CondensedNearestNeighbour, EditedNearestNeighbours
 
-    X, y = letter()
+    X, names = letter()
+    y = np.unique(names, return_inverse=True)[1]  # the peer takes only numbers
 
     def same_rows(ours: np.ndarray, theirs: dict[str, Any]) -> None:
         differing = np.setxor1d(ours, theirs["imbalanced-learn"].sample_indices_)
@@ -162,7 +168,7 @@ def choosing_rows() -> None:
         must=2,
     )
 
-    rows, labels = X[:3000], y[:3000] < "N"  # the peer condenses one class, against one other
+    rows, labels = X[:3000], y[:3000] // 13  # the peer condenses one class, against one other
 
     def consistent(kept: np.ndarray, _: object) -> None:
         model = setaccio.KNeighborsClassifier(1).fit(rows[kept], labels[kept])

@@ -34,11 +34,20 @@ class Queries(NamedTuple):
     halves: np.ndarray
 
 
+class _Scratch(NamedTuple):
+    votes: np.ndarray
+    """(2, the most entries of a query)"""
+    totals: np.ndarray
+    """(4, classes), all 0 between queries."""
+    classes: np.ndarray
+    """(classes + 1,) Those among a query's voters."""
+
+
 class Summed:
     """Accuracy and the Brier score, added up as each chunk of voters comes."""
 
     def __init__(self, scoring: str, queries: Queries, grid: Grid, n_classes: int) -> None:
-        weights = queries.weights
+        weights, self._heaviest = queries.weights, queries.weights.max()
         if scoring == "balanced_accuracy":
             weights = weights / np.bincount(queries.targets, weights)[queries.targets]
         self._queries = queries._replace(weights=weights / weights.sum() * _UNIT)
@@ -49,14 +58,16 @@ class Summed:
     def add(self, places: np.ndarray, voters: Voters) -> None:
         sums = np.zeros((2, len(self._ks), len(self._powers), 2), np.int64)
         queries = Queries(*(part[places] for part in self._queries))
-        voters = voters._replace(targets=voters.targets[:, 0].astype(np.int32))
-        votes, tally = np.empty(np.diff(voters.starts).max()), np.zeros((3, self._n_classes))
-        _add_scores(voters, queries, self._ks, self._powers, votes, tally, sums)
+        weights = voters.weights / self._heaviest  # so that their squares cannot overflow
+        voters = voters._replace(targets=voters.targets[:, 0].astype(np.int32), weights=weights)
+        votes, totals = np.empty((2, np.diff(voters.starts).max())), np.zeros((4, self._n_classes))
+        scratch = _Scratch(votes, totals, np.empty(self._n_classes + 1, np.uint32))
+        _add_scores(voters, queries, np.sort(self._ks), self._powers, scratch, sums)
         self._sums.append(sums)
 
     def scores(self) -> np.ndarray:
         """(3, candidates, 2): for all and for each half, the score and what breaks its ties."""
-        halves = np.sum(self._sums, axis=0).reshape(2, -1, 2)
+        halves = np.sum(self._sums, axis=0)[:, self._ks.argsort().argsort()].reshape(2, -1, 2)
         sizes = np.bincount(self._queries.halves, self._queries.weights, 2)
         means = np.array([halves.sum(axis=0) / _UNIT, *(halves / sizes[:, None, None])]).round(12)
         means[..., 1] *= -0.5 if self._n_classes <= 2 else -1  # as scikit-learn's Brier score is
@@ -69,51 +80,73 @@ def _add_scores(
     queries: Queries,
     ks: np.ndarray,
     powers: np.ndarray,
-    votes: np.ndarray,
-    tally: np.ndarray,
+    scratch: _Scratch,
     sums: np.ndarray,
 ) -> None:
-    """Add to ``sums[half, k, rule]`` the weight of right answers, and the squared errors."""
-    proba = tally[2]
+    """Add to ``sums[half, k, rule]`` the weight of right answers, and the squared errors.
+
+    `ks` ascend, so each class's votes are running totals. Only a close vote is counted afresh.
+    """
+    nearer, tied, classes = scratch.totals[0], scratch.totals[1], scratch.classes
     for query in range(len(queries.rows)):
-        first, last = voters.starts[query], voters.starts[query + 1]
+        span = slice(voters.starts[query], voters.starts[query + 1])
+        distances, counts = voters.distances[span], voters.counts[span]
+        labels, weights = voters.targets[span], voters.weights[span]
+        votes, recount = scratch.votes[0][: len(labels)], scratch.votes[1][: len(labels)]
         truth, weight = queries.targets[query], queries.weights[query]
-        stop, places, agreeing = first, 0, first
-        while agreeing < last and voters.targets[agreeing] == voters.targets[first]:
-            agreeing += 1
-        for i in range(len(ks)):
-            if i and ks[i] < ks[i - 1]:
-                stop, places = first, 0
-            while stop < last and (
-                places < ks[i] or voters.distances[stop] <= voters.distances[stop - 1] * (1 + TIE)
-            ):
-                places, stop = places + voters.counts[stop], stop + 1
-            distances, labels = voters.distances[first:stop], voters.targets[first:stop]
-            for j in range(len(powers)):
-                winner = labels[0]
-                error = 2.0 * (winner != truth)
-                if stop > agreeing:
+        n_classes = everyone = 0
+        for count in counts:
+            everyone += count
+        for label in labels:
+            classes[n_classes] = label
+            n_classes += tied[label] == 0
+            tied[label] = 1
+        for rule in range(len(powers)):
+            cast_one(distances, counts, everyone, powers[rule], votes)
+            low = high = kth = n_nearer = n_tied = 0
+            reached = counts[0]
+            for label in classes[:n_classes]:
+                nearer[label] = tied[label] = 0.0
+            for place in range(len(ks)):
+                while reached < ks[place] and kth + 1 < len(labels):
+                    kth += 1
+                    reached += counts[kth]
+                if distances[low] < distances[kth] * (1 - TIE):
+                    while distances[low] < distances[kth] * (1 - TIE):
+                        nearer[labels[low]] += votes[low] * weights[low]
+                        tied[labels[low]] = 0.0
+                        n_nearer, low = n_nearer + counts[low], low + 1
+                    for entry in range(low, high):
+                        tied[labels[entry]] = 0.0
+                    high, n_tied = low, 0
+                while high < len(labels) and distances[high] <= distances[kth] * (1 + TIE):
+                    tied[labels[high]] += votes[high] * weights[high]
+                    n_tied, high = n_tied + counts[high], high + 1
+                share = (min(ks[place], reached) - n_nearer) / n_tied
+                total = squares = rival = 0.0
+                for label in classes[:n_classes]:
+                    score = nearer[label] + share * tied[label]
+                    total, squares = total + score, squares + score * score
+                    rival = max(rival, score * (label != truth))
+                own = nearer[truth] + share * tied[truth]
+                right = own > rival
+                if abs(own - rival) <= 2 * TIE * total:
                     cast_one(
-                        distances,
-                        voters.counts[first:stop],
-                        ks[i],
-                        powers[j],
-                        votes[: stop - first],
+                        distances[:high], counts[:high], ks[place], powers[rule], recount[:high]
                     )
-                    winner = elect_one(
-                        distances,
-                        votes[: stop - first],
-                        labels,
-                        voters.weights[first:stop],
-                        tally[:2],
-                        proba,
+                    right = truth == elect_one(
+                        distances[:high],
+                        recount[:high],
+                        labels[:high],
+                        weights[:high],
+                        scratch.totals[2:],
+                        recount[:0],
                     )
-                    error = 1 - 2 * proba[truth]
-                    for label in labels:
-                        error += proba[label] * proba[label]
-                        proba[label] = 0.0
-                sums[queries.halves[query], i, j, 0] += int(weight) * (winner == truth)
-                sums[queries.halves[query], i, j, 1] += int(weight * error)
+                error = 1 + (squares / total - 2 * own) / total
+                sums[queries.halves[query], place, rule, 0] += int(weight) * right
+                sums[queries.halves[query], place, rule, 1] += int(weight * error)
+        for label in classes[:n_classes]:
+            nearer[label] = tied[label] = 0.0
 
 
 class _Answers(BaseEstimator):
