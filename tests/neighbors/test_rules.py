@@ -69,6 +69,14 @@ def test_distances_among_rows_are_those_between_two_copies(form):
     assert_array_equal(pairwise_distances(rows), pairwise_distances(rows, rows))
 
 
+@pytest.mark.parametrize(
+    "settings", [{"Y": np.ones((2, 2))}, {"Y": np.full((2, 3), np.nan)}, {"p": 0}, {"metric": "no"}]
+)
+def test_bad_input_gets_no_distances(settings):
+    with pytest.raises(ValueError, match=r"columns|NaN|above 0|metric"):
+        pairwise_distances(np.ones((2, 3)), **settings)
+
+
 def test_float32_rows_far_from_the_origin_keep_their_distances():
     rows, queries = np.zeros((2, 8), np.float32), np.zeros((16_000, 8), np.float32)
     rows[:, 0], queries[:, 0] = (20_000, 20_003), 20_002

@@ -1,5 +1,6 @@
 """What all neighbour estimators share on the way in: parameters, learning, forgetting, saving."""
 
+import contextlib
 import copy
 import warnings
 from collections.abc import Iterable
@@ -17,7 +18,7 @@ from setaccio.learner import Rows, all_or_nothing, check_rows, check_sample_weig
 from setaccio.learner.store import Store, check_ids
 from setaccio.neighbors import metrics
 from setaccio.neighbors.cache import Cache
-from setaccio.neighbors.inputs import RowReader, check_distances
+from setaccio.neighbors.inputs import RowReader, check_distances, is_dicts
 from setaccio.neighbors.scaling import SCALES
 from setaccio.storable import require
 
@@ -270,6 +271,9 @@ class Memory(RowReader):
 
 def _rows_of(X: Any) -> Any:
     """Like scikit-learn, take another model or a search tree as its rows."""
+    if isinstance(X, list) and not is_dicts(X):  # convert numbers once, not for each look at them
+        with contextlib.suppress(ValueError):
+            return array if (array := np.asarray(X)).dtype.kind in "biuf" else X
     if isinstance(X, Memory) and X._table is None:
         return X._store.rows
     return X.get_arrays()[0] if hasattr(X, "get_arrays") else X

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from setaccio.compute.threads import run, spans, thread_count
-from setaccio.learner import Rows
+from setaccio.learner import Rows, check_rows
 from setaccio.neighbors import metrics
 from setaccio.neighbors.inputs import check_distances
+from setaccio.neighbors.scaling import Scaling
 from setaccio.neighbors.unsupervised import NearestNeighbors
 from setaccio.search import Index, Metric, pairwise
 
@@ -44,14 +45,28 @@ def pairwise_distances(
         return check_distances(X)
     if p is not None and metric in metrics.MIXED:
         metric_params["p"] = p
-    model = NearestNeighbors(metric=metric, p=p, metric_params=metric_params, n_jobs=n_jobs)
-    queries, finder = model.fit(X if Y is None else Y)._prepare(None if Y is None else X)
-    index: Any = finder.index
-    if not isinstance(index, Index):
-        return index.pairwise(queries, n_jobs)
-    if Y is None and len(index) > 10 * _BAND:
-        return _among(index.rows, index.metric, n_jobs)
-    return pairwise(queries, index.rows, index.metric, n_jobs)
+    own = None
+    if _is_numbers(X) and (Y is None or _is_numbers(Y)):  # these need no model, and so no copy
+        own = metrics.own_metric(
+            *metrics.effective(metric, p, metric_params), X.shape[1], Scaling()
+        )
+    if own:
+        queries = check_rows(X)
+        rows = queries if Y is None else check_rows(Y)
+    else:
+        model = NearestNeighbors(metric=metric, p=p, metric_params=metric_params, n_jobs=n_jobs)
+        queries, finder = model.fit(X if Y is None else Y)._prepare(None if Y is None else X)
+        index: Any = finder.index
+        if not isinstance(index, Index):
+            return index.pairwise(queries, n_jobs)
+        rows, own = index.rows, index.metric
+    if Y is None and rows.shape[0] > 10 * _BAND:
+        return _among(rows, own, n_jobs)
+    return pairwise(queries, rows, own, n_jobs)
+
+
+def _is_numbers(X: Any) -> bool:
+    return isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf"
 
 
 def _among(rows: Rows, metric: Metric, n_jobs: int | None) -> np.ndarray:
