@@ -265,7 +265,7 @@ class Bits:
             if self._off and not isinstance(chunk, np.ndarray):
                 chunk = chunk.toarray()
             if isinstance(chunk, np.ndarray):
-                values = chunk
+                values = native(chunk)
                 octets = np.packbits(values != self._off, axis=1, bitorder="little")
                 packed[span].view(np.uint8)[:, : octets.shape[1]] = octets
             else:

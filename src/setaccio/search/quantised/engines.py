@@ -27,8 +27,7 @@ _RELATIVE_COST = {grid.Manhattan: 1.3, grid.Hamming: 1.6, grid.Chebyshev: 2.2, g
 
 
 def _survivor_cost(rows: Rows, metric: Metric) -> float:
-    """Each is out of cache. In CSR, its query must often be hashed again too."""
-    return 30 + (1.5 if isinstance(rows, np.ndarray) else 4) * pair_cost(rows, metric)
+    return 30 + (1.5 if isinstance(rows, np.ndarray) else 2) * pair_cost(rows, metric)
 
 
 def _sample(members: np.ndarray, count: int) -> np.ndarray:
@@ -56,6 +55,8 @@ class Flat:
         if job.queries < GROUP:  # then memory sets the pace
             per_byte = max(per_byte, 0.015)
         survivors = min(count, (job.k + 2) * (1.5 + math.log1p(count / (job.k + 1)) / 2))
+        if cls._cell_count(count) > 1 and not isinstance(job.rows, np.ndarray):
+            survivors *= 2  # a query is hashed again for each cell in which it has survivors
         query = count * (0.08 + width * per_byte) + survivors * _survivor_cost(job.rows, job.metric)
         spreading = 0 if isinstance(job.rows, np.ndarray) else 100 + 3 * values_per_row(job.rows)
         build = 3e5 + count * (35 + spreading + 0.7 * columns)
