@@ -12,7 +12,7 @@ NOMINAL = np.array([0, 1, 0, 1, 0, 0, 1, 0], bool)
 
 
 def draw(seed, count, gaps):
-    """Fractions, categories, whole numbers, a large offset, a constant, an id and an empty column."""
+    """Fractions, categories, whole numbers, an offset, a constant, an id and an empty column."""
     random = np.random.default_rng(seed)
     table = random.integers(4, size=(count + 35, 8)).astype(float)
     table[:, 0], table[:, 4] = random.standard_cauchy(len(table)), table[:, 4] / 8 + 1e12
