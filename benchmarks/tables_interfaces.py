@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.datasets import make_classification
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler
 
 import setaccio
 from benchmarks.harness import best_time, race, workload
@@ -45,11 +46,15 @@ def _pandas_one_hot(words: list[str]) -> Any:
     return make_column_transformer((encoder, words), remainder="passthrough")
 
 
-def compare(title: str, ours: Any, peer: Any, sizes: tuple[int, ...]) -> None:
-    """``fit`` and ``predict_proba``, for a quarter as many queries as rows."""
+def compare(title: str, ours: Any, peer: Any, sizes: tuple[int, ...], scale: bool = False) -> None:
+    """``fit`` and ``predict_proba``, for a quarter as many queries as rows.
+
+    With `scale`, the peer divides a mixed table's numbers by their range, as `heom` does.
+    """
     for count in sizes:
         for name, X, queries, y, truth, encoder in interfaces(count):
-            models = ours, make_pipeline(encoder, peer)
+            scaler = MinMaxScaler() if scale and encoder != "passthrough" else "passthrough"
+            models = ours, make_pipeline(encoder, scaler, peer)
             own, theirs = (
                 lambda m=m, X=X, y=y, q=queries: m.fit(X, y).predict_proba(q).argmax(axis=1)
                 for m in models
@@ -88,7 +93,13 @@ def self_tuning() -> None:
     ours = setaccio.KNeighborsClassifierCV(
         **grid, metric="euclidean", scale=None, feature_weights=None
     )
-    compare("tuning 10 candidates", ours, GridSearchCV(KNeighborsClassifier(), grid), SIZES[:2])
+    compare(
+        "tuning 10 candidates",
+        ours,
+        GridSearchCV(KNeighborsClassifier(), grid),
+        SIZES[:2],
+        scale=True,
+    )
 
 
 @workload
