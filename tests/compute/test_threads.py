@@ -2,10 +2,11 @@ import itertools
 import threading
 
 import joblib
+import numpy as np
 import pytest
 
 from setaccio.compute import threads
-from setaccio.compute.threads import checkpoint, run, spans, thread_count
+from setaccio.compute.threads import checkpoint, run, scratch, spans, thread_count
 
 
 @pytest.fixture
@@ -33,6 +34,19 @@ def test_spans_cover_the_range_once():
 
 def test_results_keep_the_order_of_tasks():
     assert run(lambda task: task * task, range(100), 3) == [task * task for task in range(100)]
+
+
+def test_scratch_passes_between_tasks_but_not_into_a_nested_run():
+    def ask(_):
+        return scratch("name", (300, 100), np.float64)
+
+    def nest(_):
+        return ask(0), ask(1), run(ask, [2], 1)[0]
+
+    ((first, second, nested),) = run(nest, [0], 1)
+    assert np.shares_memory(first, second)
+    assert not np.shares_memory(first, nested)
+    assert not np.shares_memory(ask(0), ask(1))
 
 
 def test_ctrl_c_ends_a_long_task_on_another_thread():

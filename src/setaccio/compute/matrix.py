@@ -60,12 +60,13 @@ def _dots(rows: np.ndarray, packed: np.ndarray, out: np.ndarray) -> None:
                 v.store(out[row], panel * TILE, sums)
 
 
-def dots(rows: np.ndarray, packed: np.ndarray) -> np.ndarray:
+def dots(rows: np.ndarray, packed: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     """Each of the float32 `rows` times each packed vector, the filling included.
 
     A result is within ``width · 2⁻²³ · ‖row‖ · ‖vector‖`` of the truth, underflow aside.
     """
-    out = np.empty((len(rows), len(packed) * TILE), np.float32)
+    if out is None:
+        out = np.empty((len(rows), len(packed) * TILE), np.float32)
     _dots(rows, packed, out)
     return out
 

@@ -4,6 +4,7 @@ A pool that outlives a call hangs after a fork, and Numba's own aborts under two
 Starting a thread costs under 0.1 ms, so callers pass one thread for small jobs.
 """
 
+import math
 import os
 import threading
 import time
@@ -13,11 +14,13 @@ from functools import cache
 from typing import Any, TypeVar
 
 import joblib
+import numpy as np
 from joblib.parallel import get_active_backend
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+_SMALL_BYTES = 1 << 16
 _cores = cache(joblib.cpu_count)  # heeds affinity and container quotas, by reading files
 
 
@@ -50,6 +53,7 @@ class _Abandoned(BaseException):
 
 class _Call(threading.local):
     errors: Sequence[BaseException] = ()
+    buffers: dict[str, np.ndarray] | None = None
 
 
 _call = _Call()
@@ -61,13 +65,35 @@ def checkpoint() -> None:
         raise _Abandoned
 
 
+def scratch(name: str, shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """An unset array that stays valid until this thread of a `run` asks for `name` again.
+
+    Memory fresh from the system costs a fault for each page, so tasks pass theirs on.
+    """
+    size = np.dtype(dtype).itemsize * math.prod(shape)
+    if _call.buffers is None or size < _SMALL_BYTES:
+        return np.empty(shape, dtype)
+    if len(_call.buffers.get(name, ())) < size:
+        _call.buffers[name] = np.empty(size + size // 16, np.uint8)
+    return _call.buffers[name][:size].view(dtype).reshape(shape)
+
+
 def run(work: Callable[[Task], Result], tasks: Iterable[Task], threads: int) -> list[Result]:
     """Return ``[work(task) for task in tasks]``, computed on up to `threads` threads.
 
     The caller is one of them. After an exception, Ctrl-C included, no further task starts, so a
     task should end, or reach a `checkpoint`, within tens of milliseconds.
     """
-    waiting = deque(enumerate(tasks))
+    outer, _call.buffers = _call.buffers, {}
+    try:
+        return _share(work, deque(enumerate(tasks)), threads)
+    finally:
+        _call.buffers = outer
+
+
+def _share(
+    work: Callable[[Task], Result], waiting: deque[tuple[int, Task]], threads: int
+) -> list[Result]:
     if threads <= 1 or len(waiting) <= 1:
         return [work(task) for _, task in waiting]
     results: list[Any] = [None] * len(waiting)
@@ -85,7 +111,7 @@ def run(work: Callable[[Task], Result], tasks: Iterable[Task], threads: int) -> 
                 errors.append(error)
 
     def assist() -> None:
-        _call.errors = errors
+        _call.errors, _call.buffers = errors, {}
         drain()
 
     others = [threading.Thread(target=assist) for _ in range(min(threads, len(waiting)) - 1)]

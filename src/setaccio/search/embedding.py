@@ -12,6 +12,7 @@ import numpy as np
 
 from setaccio.compute import vector as v
 from setaccio.compute.jit import inline, kernel, methods, subroutine
+from setaccio.compute.threads import scratch
 from setaccio.search.metric import Metric, Rows
 
 PADDING = 32
@@ -123,12 +124,12 @@ class Embedding:
         factors[factors < 1e-300] = 0  # a smaller factor keeps the bound; a rounded one may not
         self.reach = Reach(unit, cosine)
 
-    def __call__(self, rows: Rows, which: np.ndarray) -> Points:
-        """The points of `rows[which]`."""
+    def __call__(self, rows: Rows, which: np.ndarray, transient: bool = False) -> Points:
+        """The points of `rows[which]`. If `transient`, the next such call may overwrite them."""
         if not isinstance(rows, np.ndarray):
             rows, which = rows[which].toarray(), np.arange(len(which))
-        out = Points(
-            np.empty((len(which), self.padded), np.float32), np.empty(len(which), np.float32)
-        )
+        shape = len(which), self.padded
+        values = scratch("points", shape, np.float32) if transient else np.empty(shape, np.float32)
+        out = Points(values, np.empty(len(which), np.float32))
         _embed(rows, which, self._map, np.zeros(self.padded), out)
         return out

@@ -74,7 +74,7 @@ class Index(Searcher):
             engines.append(Direct(job.rows, np.arange(covers, job.rows.shape[0]), job.metric))
 
         def scan(positions: Positions, kept: Kept) -> None:
-            batch = like(job.rows, queries if job.queries == 1 else queries[positions])
+            batch = like(job.rows, _take(queries, positions))
             with measuring(batch, job.rows, job.metric) as measure:
                 for engine in engines:
                     engine.scan(batch, measure, kept)
@@ -110,6 +110,13 @@ class Index(Searcher):
             return Direct.cost(job).query
         tail = job.rows.shape[0] - self._built.covers
         return cost.query + tail * pair_cost(job.rows, job.metric)
+
+
+def _take(queries: Rows, positions: Positions) -> Rows:
+    if queries.shape[0] == 1:
+        return queries
+    in_order = (np.diff(positions) == 1).all()  # then a view will do
+    return queries[positions[0] : positions[-1] + 1] if in_order else queries[positions]
 
 
 def _build(engine: type[Engine], job: Job, threads: int) -> _Built:

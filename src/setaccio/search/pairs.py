@@ -11,6 +11,7 @@ from scipy import sparse
 
 from setaccio.compute.closure import Closure, closure
 from setaccio.search.dense_pairs import DensePairs
+from setaccio.compute.threads import scratch
 from setaccio.search.distances import formula
 from setaccio.search.metric import Metric, Rows
 from setaccio.search.sparse_pairs import OffsetPairs, SparsePairs, sparse_pairs
@@ -35,10 +36,12 @@ def stored(rows: Rows) -> Rows:
 
 
 def like(rows: Rows, queries: Rows) -> Rows:
-    """A batch of `queries` in float64, in the same storage as `rows`."""
+    """A batch of `queries` in float64, in the same storage as `rows`. It may be `scratch`."""
     if isinstance(rows, np.ndarray):
         dense = queries if isinstance(queries, np.ndarray) else queries.toarray()
-        return np.array(dense, np.float64, order="C")
+        batch = scratch("queries", dense.shape, np.float64)
+        batch[:] = dense
+        return batch
     if isinstance(queries, np.ndarray):
         queries = native(queries)
     return sparse.csr_array(queries, dtype=np.float64, copy=True)

@@ -7,7 +7,7 @@ import numpy as np
 from setaccio.compute.closure import Closure
 from setaccio.compute.matrix import aligned
 from setaccio.compute.processor import TILE
-from setaccio.compute.threads import checkpoint, run, spans
+from setaccio.compute.threads import checkpoint, run, scratch, spans
 from setaccio.search.direct import STEP, pair_cost
 from setaccio.search.embedding import Embedding, Points, Reach
 from setaccio.search.kept import Kept
@@ -63,7 +63,11 @@ class Coded:
         def encode(block: int) -> None:
             group, start = groups[block], blocks.starts[block]
             blocks.rows[start : start + len(group)] = which = members[group]
-            points = Points(held.values[group], held.errors[group]) if held else embed(rows, which)
+            if held:
+                values = scratch("points", (len(group), embed.padded), np.float32)
+                points = Points(held.values.take(group, 0, values, "clip"), held.errors[group])
+            else:
+                points = embed(rows, which, transient=True)
             fill(coder, points, blocks, block, empty_slots(1, embed.padded))
 
         run(encode, range(len(groups)), threads)
@@ -81,7 +85,7 @@ class Coded:
 
     def scan(self, queries: Rows, measure: Closure, kept: Kept) -> None:
         count = queries.shape[0]
-        points = self.embed(queries, np.arange(count))
+        points = self.embed(queries, np.arange(count), transient=True)
         batch = Batch(
             points,
             self._cells.turns(points.values),
@@ -104,7 +108,7 @@ def _assign(
     homes = np.zeros(count, np.uint16)
 
     def assign(span: slice) -> None:
-        points = embed(rows, members[span])
+        points = embed(rows, members[span], transient=True)
         homes[span] = cells.homes(points.values)
         if held:
             held.values[span], held.errors[span] = points

@@ -8,11 +8,13 @@ import math
 import numpy as np
 
 from setaccio.compute.matrix import dots, orthonormalise, panels
-from setaccio.compute.threads import run, spans
+from setaccio.compute.threads import run, scratch, spans
 from setaccio.search.embedding import ROUNDING, Embedding, Points
+from setaccio.search.metric import Rows
 
 WIDTHS = (64, 128, 192, 256)
 SAMPLE = 1536
+_CACHED_VALUES = 1 << 17
 _PROBES = 64
 _NEIGHBOURS = 10  # the k that the width is chosen for
 
@@ -29,9 +31,17 @@ class Projection:
             1 + math.sqrt(self.width) * (embedding.padded + 2) * 2.0**-23 / ROUNDING
         )
 
-    def __call__(self, rows: np.ndarray, which: np.ndarray) -> Points:
-        values, errors = self._embedding(rows, which)
-        return Points(dots(values, self._basis), errors * self._growth)
+    def __call__(self, rows: Rows, which: np.ndarray, transient: bool = False) -> Points:
+        shape = len(which), self.width
+        values = (
+            scratch("projected", shape, np.float32) if transient else np.empty(shape, np.float32)
+        )
+        errors = np.empty(len(which), np.float32)
+        for span in spans(len(which), max(48, _CACHED_VALUES // self._embedding.padded)):
+            wide = self._embedding(rows, which[span], transient=True)
+            dots(wide.values, self._basis, values[span])
+            errors[span] = wide.errors * self._growth
+        return Points(values, errors)
 
 
 def _product(rows: np.ndarray, vectors: np.ndarray, threads: int) -> np.ndarray:
