@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from setaccio.compute.closure import Closure, closure
-from setaccio.search.dense_pairs import DensePairs
 from setaccio.compute.threads import scratch
+from setaccio.search.dense_pairs import DensePairs
 from setaccio.search.distances import formula
 from setaccio.search.metric import Metric, Rows
 from setaccio.search.sparse_pairs import OffsetPairs, SparsePairs, sparse_pairs
