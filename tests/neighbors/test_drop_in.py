@@ -178,6 +178,7 @@ def test_a_saved_model_answers_and_learns_as_before(kind, form, tmp_path):
         lambda m: m._store.replace(weights=np.ones(3)),
         lambda m: setattr(m, "feature_weights_", np.ones(1)),
         lambda m: setattr(m, "n_features_in_", 5),
+        lambda m: setattr(m._store, "next_id", 2**63),
         lambda m: setattr(m, "feature_names_in_", np.array(["u"], object)),
         lambda m: setattr(m, "effective_metric_", "heom"),
     ],

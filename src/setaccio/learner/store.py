@@ -186,7 +186,7 @@ class Store:
         rows, weights = self.rows, self.weights
         require(rows.ndim == 2 and self.targets.ndim == 2, "rows and targets as matrices")
         require(rows.shape[0] == len(self), "a target for each row")
-        require(type(self.next_id) is int and self.next_id >= 0, "a next id")
+        require(type(self.next_id) is int and 0 <= self.next_id < 3 << 61, "a next id")
         if len(self):
             checked = check_rows(rows, allow_nan=True, ordered=False)
             require(checked.dtype == rows.dtype, "rows in a dtype that kernels take")

@@ -14,6 +14,11 @@ from setaccio.search.embedding import PADDING
 GROUP = 6
 """Queries that are scanned at once."""
 
+SHAVE = 1 - 2e-6
+"""Lowers a norm by more than the few float32 operations of a key can lose."""
+SUM_ERROR = 1e-3
+"""More than the relative error of a float32 sum over the widest row."""
+
 # The rows of `Blocks.frames`, and of `Blocks.sizes`.
 CENTRE, LOW, HIGH = range(3)
 SPREAD, SLACK = range(2)

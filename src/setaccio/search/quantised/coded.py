@@ -29,14 +29,16 @@ _TURNS = 3
 def coder_for(metric: Metric) -> Scaled | grid.Grid | None:
     """What codes rows for `metric`, if anything does."""
     if metric.name == "hamming" and metric.weights is None:
-        return grid.Grid(grid.Hamming())
+        return grid.Grid(grid.ByteSum(grid.Hamming(), 0.0))
     if metric.name == "cosine" or (metric.name, metric.p) == ("minkowski", 2):
         return Scaled()
     if metric.name != "minkowski":
         return None
     if metric.p > grid.MOST_P:
         return grid.Grid(grid.Chebyshev())
-    return grid.Grid(grid.Manhattan() if metric.p == 1 else grid.Power(float(metric.p)))
+    if metric.p == 1:
+        return grid.Grid(grid.ByteSum(grid.Manhattan(), 1.0))
+    return grid.Grid(grid.Power(float(metric.p)))
 
 
 class Coded:

@@ -23,12 +23,7 @@ _CELL_ROWS, _MOST_CELLS = 1024, 256
 _MOST_SPARSITY = 8  # columns for each stored value; beyond it the codes outgrow sparse rows
 
 _BYTE_COST = 1.2 / REGISTER_BITS * (1 if byte_dot.WIDE else 2.4)  # nanoseconds for one product
-_RELATIVE_COST: dict[type, float] = {
-    grid.Manhattan: 1.3,
-    grid.Hamming: 1.6,
-    grid.Chebyshev: 2.2,
-    grid.Power: 18,
-}
+_RELATIVE_COST: dict[type, float] = {grid.ByteSum: 1.4, grid.Chebyshev: 2.2, grid.Power: 18}
 
 
 def _survivor_cost(rows: Rows, metric: Metric) -> float:

@@ -23,8 +23,10 @@ from setaccio.search.quantised.blocks import (
     MARGIN,
     NORM,
     SCALE,
+    SHAVE,
     SLACK,
     SPREAD,
+    SUM_ERROR,
     Blocks,
     Slots,
     nearest_byte,
@@ -32,8 +34,6 @@ from setaccio.search.quantised.blocks import (
 )
 
 _DRIFT = 2.0**-10
-_SHAVE = 1 - 2e-6
-_SUMS = 1e-3  # more than the relative error of a float32 sum over the widest row
 _ONES = 0x01010101
 
 
@@ -77,7 +77,7 @@ def _snap(
         v.store(out, at, v.convert(code, np.uint8))
         codes += rounded
         errors += v.absolute(x - rounded)
-    return np.float64(v.total(codes)), v.total(errors) * (1 + _SUMS) + _DRIFT * point.size
+    return np.float64(v.total(codes)), v.total(errors) * (1 + SUM_ERROR) + _DRIFT * point.size
 
 
 @inline
@@ -87,40 +87,32 @@ def _gaps(rows: Any, query: Any) -> Any:
     return v.saturating_subtract(v.maximum(a, b) - v.minimum(a, b), 1)
 
 
-@inline
-def _add_bytes(sums: Any, counts: Any) -> Any:
-    return byte_dot.add_products(sums, v.reinterpret(counts, np.int32), sums & 0 | _ONES)
-
-
 @methods
 class Manhattan(NamedTuple):
     """Σ|a − b| = Σa + Σb − 2 Σ min(a, b). Errors are each point's own sum."""
 
-    p: float = 1.0
-
-    def add(self, sums: Any, rows: Any, query: Any) -> Any:
-        return _add_bytes(
-            sums, v.minimum(v.reinterpret(rows, np.uint8), v.reinterpret(query, np.uint8))
-        )
-
-    def merge(self, total: Any, sums: Any) -> Any:
-        return total + byte_dot.widen(sums)
-
-    def score(self, total: Any) -> Any:
-        return v.convert(total, np.float32)
-
-    def lift(self, reach: float) -> float:
-        return reach
+    def of(self, a: Any, b: Any) -> Any:
+        return v.minimum(a, b)
 
 
 @methods
 class Hamming(NamedTuple):
     """Values with different codes differ."""
 
-    p: float = 0.0
+    def of(self, a: Any, b: Any) -> Any:
+        return v.minimum(a ^ b, 1)
+
+
+@methods
+class ByteSum(NamedTuple):
+    """The sum of one byte for each pair of codes. `p` is 1 for Manhattan, and 0 for Hamming."""
+
+    term: Manhattan | Hamming
+    p: float
 
     def add(self, sums: Any, rows: Any, query: Any) -> Any:
-        return _add_bytes(sums, v.minimum(v.reinterpret(rows ^ query, np.uint8), 1))
+        terms = self.term.of(v.reinterpret(rows, np.uint8), v.reinterpret(query, np.uint8))
+        return byte_dot.add_products(sums, v.reinterpret(terms, np.int32), sums & 0 | _ONES)
 
     def merge(self, total: Any, sums: Any) -> Any:
         return total + byte_dot.widen(sums)
@@ -195,7 +187,7 @@ MOST_P = 24
 
 @methods
 class Grid(NamedTuple):
-    norm: Manhattan | Hamming | Chebyshev | Power
+    norm: ByteSum | Chebyshev | Power
 
     def frame(self, points: np.ndarray, blocks: Blocks, block: int) -> None:
         scratch = blocks.errors[blocks.starts[block] :]
@@ -212,7 +204,7 @@ class Grid(NamedTuple):
     ) -> None:
         total, off = _snap(point, blocks.frames[block], blocks.sizes[block, SPREAD], out)
         additive = self.norm.p == 1
-        blocks.norms[place], blocks.scales[place] = total * _SHAVE * additive, 1
+        blocks.norms[place], blocks.scales[place] = total * SHAVE * additive, 1
         blocks.errors[place] = off * additive
 
     def gap(self, point: np.ndarray, error: float, blocks: Blocks, block: int) -> float:
@@ -224,8 +216,8 @@ class Grid(NamedTuple):
         if self.norm.p == 0:
             return 0.0
         if self.norm.p <= 1:
-            return v.total(sums) * (1 - _SUMS) - slack * math.sqrt(point.size)
-        return v.largest(peaks) * (1 - _SUMS) - slack
+            return v.total(sums) * (1 - SUM_ERROR) - slack * math.sqrt(point.size)
+        return v.largest(peaks) * (1 - SUM_ERROR) - slack
 
     def prepare(
         self, point: np.ndarray, error: float, blocks: Blocks, block: int, slots: Slots, slot: int
@@ -235,7 +227,7 @@ class Grid(NamedTuple):
         terms[NORM], terms[SCALE], terms[MARGIN] = 0, 1, 0
         terms[GAIN] = 1 / step if self.norm.p else 1
         if self.norm.p == 1:  # the way to the box adds to every distance inside it
-            terms[NORM], terms[SCALE] = total * _SHAVE, -2
+            terms[NORM], terms[SCALE] = total * SHAVE, -2
             terms[MARGIN] = off - max(self.gap(point, error, blocks, block), 0.0) / step
 
     def add(self, sums: Any, rows: Any, query: Any) -> Any:

@@ -22,16 +22,16 @@ from setaccio.search.quantised.blocks import (
     MARGIN,
     NORM,
     SCALE,
+    SHAVE,
     SLACK,
     SPREAD,
+    SUM_ERROR,
     Blocks,
     Slots,
     nearest_byte,
     outside,
 )
 
-_SHAVE = 1 - 2e-6
-_SUMS = 1e-3  # more than the relative error of a float32 sum over the widest row
 _HALF_DIAGONAL = 3.0  # rounding lengthens a stretch by at most √32 / 2
 
 
@@ -68,7 +68,7 @@ def _quantise(
         if not at:
             head = squares
     norm = np.float64(scale) * scale * v.total(squares)
-    error = math.sqrt(v.total(errors)) * (1 + _SUMS) + ROUNDING * math.sqrt(norm) + TINY
+    error = math.sqrt(v.total(errors)) * (1 + SUM_ERROR) + ROUNDING * math.sqrt(norm) + TINY
     return _Coded(np.float64(scale), norm, np.float64(scale) * scale * v.total(head), error)
 
 
@@ -98,10 +98,10 @@ class Scaled(NamedTuple):
         out: np.ndarray,
     ) -> None:
         coded = _quantise(point, blocks.frames[block, CENTRE], ROW_LIMITS, 128, out)
-        blocks.norms[place], blocks.scales[place] = coded.norm * _SHAVE, coded.scale
+        blocks.norms[place], blocks.scales[place] = coded.norm * SHAVE, coded.scale
         blocks.errors[place] = coded.error + error
         if blocks.heads.size:
-            blocks.heads[place] = coded.head * _SHAVE
+            blocks.heads[place] = coded.head * SHAVE
         blocks.sizes[block, SPREAD] = max(blocks.sizes[block, SPREAD], math.sqrt(coded.norm))
 
     def gap(self, point: np.ndarray, error: float, blocks: Blocks, block: int) -> float:
@@ -109,7 +109,7 @@ class Scaled(NamedTuple):
         for at in range(0, point.size, LANES):
             gap = outside(point, blocks.frames[block], at)
             sums = v.multiply_add(gap, gap, sums)
-        return math.sqrt(v.total(sums)) * (1 - _SUMS) - error - blocks.sizes[block, SLACK]
+        return math.sqrt(v.total(sums)) * (1 - SUM_ERROR) - error - blocks.sizes[block, SLACK]
 
     def prepare(
         self, point: np.ndarray, error: float, blocks: Blocks, block: int, slots: Slots, slot: int
@@ -118,13 +118,13 @@ class Scaled(NamedTuple):
         coded = _quantise(point, centre, QUERY_LIMITS, 0, codes)
         for stretch in range(slots.seeds.shape[1]):
             slots.seeds[slot, stretch] = byte_dot.seed(codes[stretch * STRETCH :][:STRETCH])
-        norm, margin, radius = coded.norm * _SHAVE, error + coded.error, blocks.sizes[block, SPREAD]
-        terms[HEAD] = coded.head * _SHAVE
+        norm, margin, radius = coded.norm * SHAVE, error + coded.error, blocks.sizes[block, SPREAD]
+        terms[HEAD] = coded.head * SHAVE
         if 4 * radius * radius < norm:
             # A far query's error would swamp the block. But it moves q·x̂ by at most its length
             # times the block's radius, so keep ‖q‖² exact and allow only for that.
-            norm = _squared_distance(point, centre) * _SHAVE - 2 * coded.error * radius * (
-                1 + _SUMS
+            norm = _squared_distance(point, centre) * SHAVE - 2 * coded.error * radius * (
+                1 + SUM_ERROR
             )
             margin, terms[HEAD] = error + ROUNDING * math.sqrt(coded.norm), -math.inf
         terms[NORM], terms[SCALE], terms[GAIN], terms[MARGIN] = norm, -2 * coded.scale, 1, margin

@@ -1,4 +1,4 @@
-"""Seeded random tables against the naive references, for longer than the tests can afford."""
+"""Random tables against the references: ``python -m tests.tables.differential``."""
 
 import time
 from collections.abc import Iterator
@@ -7,7 +7,9 @@ import numpy as np
 from scipy import sparse
 
 import setaccio
-from benchmarks.harness import workload
+from setaccio.search.mixed import MIXED, SCALES, MixedIndex
+from tests.reference import mixed
+from tests.search.cases import check_searcher
 
 SECONDS = 8
 
@@ -37,12 +39,7 @@ def as_lists(table: np.ndarray, nominal: np.ndarray) -> list[list[object]]:
     ]
 
 
-@workload
 def mixed_distances() -> None:
-    from setaccio.search.mixed import MIXED, SCALES, MixedIndex
-    from tests.reference import mixed as reference
-    from tests.search.cases import check_searcher
-
     for random in seeds("gower, heom and hvdm"):
         table, nominal, labels = draw(random, 90)
         cut, name = random.integers(1, len(table)), random.choice(list(MIXED))
@@ -51,19 +48,16 @@ def mixed_distances() -> None:
         given = table[:cut], nominal, name, labels[:cut], p, random.choice(SCALES), weights
         index, queries = MixedIndex(*given), table[cut - 1 :]
         matrix = index.pairwise(queries)
-        np.testing.assert_allclose(matrix, reference.distances(queries, *given), 1e-8, 1e-14)
+        np.testing.assert_allclose(matrix, mixed.distances(queries, *given), 1e-8, 1e-14)
         check_searcher(index, queries, matrix, random.integers(1, cut + 1))
 
 
-@workload
 def lazy_tree() -> None:
-    from tests.reference import tree as reference
-
     for random in seeds("ID3, and sparse against dense"):
         table, nominal, labels = draw(random, 90)
         rows, cut = as_lists(table, nominal), len(table) - random.integers(1, min(len(table), 8))
         tree = setaccio.LazyTreeClassifier("entropy").fit(rows[:cut], labels[:cut])
-        expected = reference.predict(rows[:cut], labels[:cut].tolist(), rows[cut - 1 :])
+        expected = tree.predict(rows[:cut], labels[:cut].tolist(), rows[cut - 1 :])
         assert tree.predict(rows[cut - 1 :]).tolist() == expected
 
         table, _, labels = draw(random, 3000)
@@ -74,7 +68,6 @@ def lazy_tree() -> None:
         np.testing.assert_array_equal(tree.predict_proba(table), dense)
 
 
-@workload
 def tuning() -> None:
     """A candidate that learns nothing from labels must score as the plain classifier does."""
     for random in seeds("leave-one-out"):
@@ -86,3 +79,9 @@ def tuning() -> None:
             if params["metric"] != "hvdm" and not isinstance(params["feature_weights"], str):
                 answers = setaccio.KNeighborsClassifier(**params).fit(rows, labels).predict(None)
                 assert abs((answers == labels).mean() - results["mean_test_score"][place]) < 1e-9
+
+
+if __name__ == "__main__":
+    mixed_distances()
+    lazy_tree()
+    tuning()

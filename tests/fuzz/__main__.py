@@ -1,13 +1,12 @@
 """Feed damaged files to the readers, and forged ones to the loader, under caps on memory and time.
 
-``python -m benchmarks.files_fuzz readers|models SEED SECONDS`` runs one batch. A fault is any
-exception but the documented ones, a slow case or a crash; its file is kept.
+``python -m tests.fuzz readers|models SEED SECONDS`` runs one batch. A fault is any
+exception but the documented ones, a slow case or a crash; its file is kept in build/faults.
 """
 
 import faulthandler
 import random
 import resource
-import subprocess
 import sys
 import tempfile
 import time
@@ -15,9 +14,8 @@ import traceback
 import warnings
 from pathlib import Path
 
-from benchmarks.files_damaged import reader_cases
-from benchmarks.files_forged import model_cases
-from benchmarks.harness import DERIVED, workload
+from tests.fuzz.damaged import reader_cases
+from tests.fuzz.forged import model_cases
 
 MEMORY_BYTES = 6 * 2**30
 SLOW_SECONDS = 5
@@ -27,7 +25,7 @@ def main(kind: str, seed: int, seconds: float) -> int:
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
     faulthandler.enable()
     warnings.simplefilter("ignore")
-    (kept := DERIVED / "faults").mkdir(parents=True, exist_ok=True)
+    (kept := Path("build", "faults")).mkdir(parents=True, exist_ok=True)
     faults: set[str] = set()
     with tempfile.TemporaryDirectory() as folder:
         case = {"readers": reader_cases, "models": model_cases}[kind](Path(folder))
@@ -47,7 +45,7 @@ def main(kind: str, seed: int, seconds: float) -> int:
                 if (place := f"{Path(ours[-1].filename).name}:{ours[-1].lineno}") not in faults:
                     faults.add(place)
                     print(
-                        path.rename(kept / f"{kind}-{seed}-{count}").name,
+                        path.replace(kept / f"{kind}-{seed}-{count}").name,
                         place,
                         repr(error)[:90],
                         *getattr(error, "__notes__", ()),
@@ -55,12 +53,6 @@ def main(kind: str, seed: int, seconds: float) -> int:
         faulthandler.cancel_dump_traceback_later()
     print(f"{kind}, seed {seed}: {count:,} cases, {len(faults)} kinds of fault")
     return bool(faults)
-
-
-@workload
-def damaged_files() -> None:
-    for kind in ("readers", "models"):
-        subprocess.run([sys.executable, "-m", "benchmarks.files_fuzz", kind, "0", "20"], check=True)
 
 
 if __name__ == "__main__":
