@@ -89,7 +89,7 @@ def methods(cls: C) -> C:
     """Let kernels call the public methods of a NamedTuple, with positional arguments.
 
     They are `inline`. A kernel is compiled for each class that it is given, so classes with
-    methods of the same names are interchangeable at no cost.
+    methods of the same names are interchangeable at no cost. Numba needs the tuple to have a field.
     """
     for name, member in vars(cls).items():
         if isfunction(member) and not name.startswith("_"):

@@ -91,6 +91,8 @@ def _gaps(rows: Any, query: Any) -> Any:
 class Manhattan(NamedTuple):
     """Σ|a − b| = Σa + Σb − 2 Σ min(a, b). Errors are each point's own sum."""
 
+    p: float = 1.0
+
     def of(self, a: Any, b: Any) -> Any:
         return v.minimum(a, b)
 
@@ -99,16 +101,18 @@ class Manhattan(NamedTuple):
 class Hamming(NamedTuple):
     """Values with different codes differ."""
 
+    p: float = 0.0
+
     def of(self, a: Any, b: Any) -> Any:
         return v.minimum(a ^ b, 1)
 
 
 @methods
 class ByteSum(NamedTuple):
-    """The sum of one byte for each pair of codes. `p` is 1 for Manhattan, and 0 for Hamming."""
+    """The sum of one byte for each pair of codes."""
 
     term: Manhattan | Hamming
-    p: float
+    p: float  # the term's own
 
     def add(self, sums: Any, rows: Any, query: Any) -> Any:
         terms = self.term.of(v.reinterpret(rows, np.uint8), v.reinterpret(query, np.uint8))
