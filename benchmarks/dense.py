@@ -52,7 +52,7 @@ def manhattan() -> None:
 @workload
 def chebyshev() -> None:
     rows, queries = data.fashion()
-    _race("Chebyshev, Fashion-MNIST", (rows, queries[:1000]), 2, p=np.inf)
+    _race("Chebyshev, Fashion-MNIST", (rows, queries[:200]), 2, p=np.inf)
 
 
 @workload

@@ -9,6 +9,7 @@ from scipy import sparse
 import setaccio
 from setaccio.search.mixed import MIXED, SCALES, MixedIndex
 from tests.reference import mixed
+from tests.reference import tree as eager
 from tests.search.cases import check_searcher
 
 SECONDS = 8
@@ -57,7 +58,7 @@ def lazy_tree() -> None:
         table, nominal, labels = draw(random, 90)
         rows, cut = as_lists(table, nominal), len(table) - random.integers(1, min(len(table), 8))
         tree = setaccio.LazyTreeClassifier("entropy").fit(rows[:cut], labels[:cut])
-        expected = tree.predict(rows[:cut], labels[:cut].tolist(), rows[cut - 1 :])
+        expected = eager.predict(rows[:cut], labels[:cut].tolist(), rows[cut - 1 :])
         assert tree.predict(rows[cut - 1 :]).tolist() == expected
 
         table, _, labels = draw(random, 3000)
