@@ -12,7 +12,7 @@ from scipy import sparse
 
 import setaccio
 from setaccio import BalancedWinnow, Winnow1, Winnow2
-from setaccio.winnow import passes
+from setaccio.winnow import matrices, passes
 
 LEARNERS = [
     partial(Winnow1, threshold=6),
@@ -262,3 +262,28 @@ def test_a_forged_table_is_refused(learner, name, forge):
 
     with pytest.raises(ValueError, match="expected"):
         load()
+
+
+@every_learner
+def test_input_read_in_parts_gives_the_same_answers_and_errors(learner, monkeypatch):
+    X, y = stream(120)
+    plain = learner().partial_fit(X, y)
+    scores = plain.decision_function(X)
+    monkeypatch.setattr(matrices, "_WORTH_THREADS", 0)
+    monkeypatch.setattr(matrices, "_LARGE", 0)
+    monkeypatch.setattr(passes, "_BATCH", 200)
+    monkeypatch.setattr(passes, "_WORTH_A_THREAD", 0)
+    rows = sparse.csr_array(X)
+    repeated = rows.copy()  # the last value, in two halves
+    repeated.data = np.r_[rows.data[:-1], [rows.data[-1] / 2] * 2]
+    repeated.indices = np.r_[rows.indices, rows.indices[-1:]]
+    repeated.indptr[-1] += 1
+    for matrix in (X, rows, repeated):
+        np.testing.assert_allclose(learner().partial_fit(matrix, y).coef_, plain.coef_, 1e-5, 1e-9)
+    np.testing.assert_array_equal(plain.decision_function(X), scores)
+    rows.indices[-1], X[110, 3] = 99, np.nan
+    with pytest.raises(ValueError, match="broken sparse"):
+        learner().fit(rows, y)
+    for call in (lambda: learner().fit(X, y), lambda: plain.predict(X)):
+        with pytest.raises(ValueError, match="NaN at row 110, column 3"):
+            call()

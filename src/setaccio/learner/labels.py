@@ -88,13 +88,13 @@ def _distinct(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         present[numbers] = True
         codes = (present.cumsum(dtype=np.int32) - 1).take(numbers)
         return np.flatnonzero(present).astype(labels.dtype), codes
-    if labels.dtype.kind != "O":
+    if labels.dtype.kind not in "OU":
         distinct = np.sort(np.unique_values(labels))
         return distinct, distinct.searchsorted(labels).astype(np.int32)
-    values = labels.tolist()  # hashing Python objects is far quicker than sorting them
+    values = labels.tolist()  # hashing strings and objects is far quicker than sorting them
     places = {value: place for place, value in enumerate(sorted(set(values)))}
     codes = np.fromiter(map(places.__getitem__, values), np.int32, len(values))
-    return np.array(list(places), dtype=object), codes
+    return np.array(list(places), dtype=labels.dtype), codes
 
 
 def _family(labels: np.ndarray) -> str:

@@ -38,6 +38,8 @@ def learn(
             )
 
         score = rule.score(model, block, row)
+        if number + 1 < len(targets.first):  # memory is idle while the steps are worked out
+            rows.prefetch(number + 1, model.weights, block)
         v.store(scores[block], number * LANES, score)
         mistakes += v.convert((score > 0) != (truth > 0), np.float64)
         steps = rule.steps(model, block, score, truth, rate * targets.weights[number])

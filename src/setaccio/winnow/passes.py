@@ -1,15 +1,18 @@
 """Run the kernels over any number of rows, in chunks and threads."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
+from setaccio.compute.ahead import ahead
 from setaccio.compute.threads import run, spans, thread_count
 from setaccio.winnow import loop
 from setaccio.winnow.arrays import BIAS, COMMON, LANES, OBSERVED, Model, Targets
 from setaccio.winnow.calibration import calibrate
-from setaccio.winnow.matrices import refuse_values
+from setaccio.winnow.matrices import dense_ones, refuse_values
 from setaccio.winnow.rows import DenseRows, Rows, make_rows, padded
 from setaccio.winnow.rules import GRID, Rule
 from setaccio.winnow.scaling import DenseBatch, SparseBatch, count_unscaled, prepare
@@ -20,6 +23,7 @@ Scorer = Callable[[Rows], np.ndarray]
 Finish = Callable[[np.ndarray], np.ndarray]
 
 _BATCH = 1 << 17  # scaled values at a time: they stay in a core's cache
+_IN_FLIGHT = 3  # batches that `ahead` may hold, with the one being made
 _TASK = 1 << 22  # values that a thread takes at a time
 _SCORES = 1 << 20  # scores held at a time
 _WORTH_A_THREAD = 1 << 18  # values times blocks
@@ -50,14 +54,23 @@ def learn_rows(
     dense = rows.dense and len(rows.columns) == table.n_features
     if dense:
         model = model._replace(weights=_by_class(table))
+
+    def teach(batch: tuple[Rows | DenseRows, int, int]) -> None:
+        nonlocal done
+        scaled, count, n_values = batch
+        own, scores = targets.take(slice(done, done + count)), np.empty((blocks, count, LANES))
+        threads = _threads(n_values * (blocks - 1), n_jobs)
+        run(partial(loop.learn, rule, model, scaled, own, scores, rate), range(blocks), threads)
+        if calibrates:
+            calibrate(model, own, scores, rule.slope, multilabel)
+        done += count
+
+    # With few classes, dense rows take as long to scale as to learn: each gets a core.
+    size = len(rows.first) * len(rows.columns) if dense and blocks < _MANY_BLOCKS else 0
+    overlaps = size > 4 * _BATCH and _threads(size, n_jobs) > 1
     try:
-        for scaled, count, n_values in _scale(model, rows, dense):
-            own, scores = targets.take(slice(done, done + count)), np.empty((blocks, count, LANES))
-            threads = _threads(n_values * (blocks - 1), n_jobs)
-            run(partial(loop.learn, rule, model, scaled, own, scores, rate), range(blocks), threads)
-            if calibrates:
-                calibrate(model, own, scores, rule.slope, multilabel)
-            done += count
+        batches = _scale(model, rows, dense, _IN_FLIGHT if overlaps else 1)
+        list((ahead if overlaps else map)(teach, batches))
     finally:
         if dense:
             lanes = np.minimum(np.arange(blocks * LANES), len(model.lanes)).reshape(blocks, LANES)
@@ -73,8 +86,13 @@ def _by_class(table: Table) -> np.ndarray:
     return weights
 
 
-def _scale(model: Model, rows: Rows, dense: bool) -> Iterator[tuple[Rows | DenseRows, int, int]]:
-    """Batches of scaled rows, each with its count of rows, and of values worth sharing out."""
+def _scale(
+    model: Model, rows: Rows, dense: bool, n_buffers: int
+) -> Iterator[tuple[Rows | DenseRows, int, int]]:
+    """Batches of scaled rows, each with its count of rows, and of values worth sharing out.
+
+    A batch is overwritten `n_buffers` batches later.
+    """
     n_rows, blocks = len(rows.first), len(model.tallies)
     length = int((rows.last - rows.first).sum()) // max(1, n_rows) + 1
     most = max(1, _SCORES // (blocks * LANES))
@@ -87,15 +105,16 @@ def _scale(model: Model, rows: Rows, dense: bool) -> Iterator[tuple[Rows | Dense
         rows = rows.take(slice(unscaled, None))
     size = max(1, min(n_rows, most, _BATCH * (1 + blocks // _MANY_BLOCKS) // length))
     room = (size + 2) * length + size * int(model.totals[COMMON])
-    batch = DenseBatch.empty(size, len(rows.columns)) if dense else SparseBatch.empty(size, room)
-    scaled = batch.rows()
+    buffers = deque(
+        DenseBatch.empty(size, len(rows.columns)) if dense else SparseBatch.empty(size, room)
+        for _ in range(n_buffers)
+    )
     while len(rows.first):
-        if count := prepare(model, rows, batch, True):
-            yield scaled, count, count * length * (blocks >= _MANY_BLOCKS)
-            rows = rows.take(slice(count, None))
-        else:
-            batch = SparseBatch.empty(size, 2 * len(batch.values))
-            scaled = batch.rows()
+        while not (count := prepare(model, rows, buffers[0], True)):
+            buffers[0] = SparseBatch.empty(size, 2 * len(buffers[0].values))
+        yield buffers[0].rows(), count, count * length * (blocks >= _MANY_BLOCKS)
+        rows = rows.take(slice(count, None))
+        buffers.rotate()
 
 
 def score_rows(
@@ -116,6 +135,20 @@ def score_rows(
 
     answers = run(answer, spans(n_rows, -(-n_rows // count)), threads)
     return answers[0] if len(answers) == 1 else np.concatenate(answers)
+
+
+def score_bits(
+    rule: Rule, table: Table, X: np.ndarray, classes: slice, finish: Finish, n_jobs: int | None
+) -> np.ndarray | None:
+    """`score_rows` for a matrix read as bits, a part at a time. None if it holds a bad value."""
+
+    def answer(part: slice) -> np.ndarray | None:
+        rows = dense_ones(X[part])
+        return rows and score_rows(rule, table, rows, classes, finish, 1)
+
+    parts = spans(len(X), 2 * _BATCH // X.shape[1])
+    answers: list[Any] = run(answer, parts, _threads(X.size * len(table.model.tallies), n_jobs))
+    return None if any(own is None for own in answers) else np.concatenate(answers)
 
 
 def _sparse_scorer(rule: Rule, table: Table, classes: slice) -> Scorer:

@@ -17,6 +17,8 @@ Vector = Any
 RUN = 16
 """The features of a dense row that are taken together. See `padded`."""
 
+_AHEAD = 512  # values that are on their way from memory, for the rows that follow
+_RAREST = 48  # the values at the end of a row whose weights are prefetched
 _LANE_NUMBERS = np.arange(LANES)
 
 
@@ -30,6 +32,8 @@ class SparseRow(NamedTuple):
         a = b = c = d = v.splat(0.0, LANES)
         own, whole = weights[block], len(self.values) // 4 * 4
         for place in range(0, whole, 4):
+            v.prefetch(self.columns, place + _AHEAD)
+            v.prefetch(self.values, place + _AHEAD)
             a, b = self.add_term(a, own, place), self.add_term(b, own, place + 1)
             c, d = self.add_term(c, own, place + 2), self.add_term(d, own, place + 3)
         for place in range(whole, len(self.values)):
@@ -62,6 +66,7 @@ class DenseRow(NamedTuple):
             own = weights[block * LANES + lane]
             total = _doubled(v.load(own, len(own) - RUN, RUN)) * _doubled(rest)
             for place in range(0, whole, RUN):
+                v.prefetch(self.values, place + _AHEAD + lane % 2 * RUN // 2)
                 weight, x = v.load(own, place, RUN), v.load(self.values, place, RUN)
                 total = v.multiply_add(_doubled(weight), _doubled(x), total)
             sums = v.where(v.load(_LANE_NUMBERS, 0, LANES) >= lane, v.total(total), sums)
@@ -100,6 +105,11 @@ class Rows(NamedTuple):
         start = 0 if self.dense else first
         return SparseRow(self.columns[start : start + last - first], self.values[first:last])
 
+    def prefetch(self, row: int, weights: np.ndarray, block: int) -> None:
+        """Start fetching the weights at the end of a row, where text has its rarest terms."""
+        for column in self.row(row).columns[-_RAREST:]:
+            v.prefetch(weights[block], np.int64(column) * LANES)
+
     def take(self, rows: np.ndarray | slice) -> "Rows":
         """No values are copied."""
         first, last, columns, values, dense, squares, ready = self
@@ -113,6 +123,9 @@ class DenseRows(NamedTuple):
 
     def row(self, row: int) -> DenseRow:
         return DenseRow(self.values[row])
+
+    def prefetch(self, row: int, weights: np.ndarray, block: int) -> None:
+        """Nothing to fetch: each row leaves every weight in the cache."""
 
 
 def make_rows(

@@ -14,8 +14,9 @@ from setaccio.storable import require, storable
 from setaccio.winnow import named
 from setaccio.winnow.arrays import CROWDED, OBSERVED, SCALED
 from setaccio.winnow.base import Winnow
-from setaccio.winnow.matrices import binary_rows
+from setaccio.winnow.matrices import binary_rows, large_matrix
 from setaccio.winnow.online import Examples
+from setaccio.winnow.passes import Finish, score_bits
 from setaccio.winnow.rows import Rows
 from setaccio.winnow.rules import POWERS, Textbook
 from setaccio.winnow.scaling import PROBED
@@ -191,6 +192,18 @@ class _TextbookWinnow(Winnow):
         names = getattr(self, "feature_names_in_", range(self.n_features_in_))
         table = [[x.get(name, 0.0) for name in names] for x in self._dict_examples(dicts)]
         return binary_rows(np.array(table), type(self).__name__, negations=True)
+
+    def _scores(self, X: Any, finish: Finish = np.asarray) -> np.ndarray:
+        """A large matrix is read and scored in parts, so that threads share all of the work."""
+        self._require_fitted()
+        matrix = large_matrix(X) if self.table_.width and not self.negations_ else None
+        if matrix is not None:
+            self._check_columns(X, reset=False)
+            rule, shown = self._rule(), self._shown()
+            scores = score_bits(rule, self.table_, matrix, shown, finish, self.n_jobs)
+            if scores is not None:
+                return scores
+        return super()._scores(X, finish)
 
     def _shortcut(self) -> Shortcut | None:
         return None if self._negates() else super()._shortcut()
