@@ -47,7 +47,7 @@ def describe_learner(name: str, learner: Any) -> str:
     settings = {
         key: value
         for key, value in learner.get_params(deep=False).items()
-        if not np.array_equal(value, defaults[key]) and key != "scoring"
+        if repr(value) != repr(defaults[key]) and key != "scoring"
     }
     if name == "knn":
         settings = {"n_neighbors": learner.n_neighbors} | settings
