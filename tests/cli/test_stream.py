@@ -7,10 +7,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import setaccio
 from setaccio.cli import app, lines
+from setaccio.workflow import turns
 
 COMMAND = [sys.executable, "-m", "setaccio"]
 
@@ -125,3 +127,27 @@ def test_help_imports_no_heavy_library():
     assert "--max-false-positives" in done.stdout
     assert "typer" in imported
     assert not imported & {"numpy", "polars", "sklearn", "numba"}
+
+
+def test_texts_that_come_together_are_learned_as_if_one_by_one(run, monkeypatch):
+    rng = np.random.default_rng(0)
+    records = [
+        {
+            "text": " ".join(f"w{w}" for w in rng.integers(9 + n, size=12) * (1 + n % 3)),
+            "label": n % 3,
+        }
+        for n in range(90)
+    ]
+    records[50]["text"], records[51]["text"] = "", "all quite new"
+    sent = [json.dumps(record | {"id": n}) for n, record in enumerate(records)]
+    sent[10] = sent[60] = '{"text": "w1 w2"}'  # the first ten bring the classes
+    calls, take_turns = [], turns.take_turns
+    monkeypatch.setattr(turns, "take_turns", lambda *given: calls.append(1) or take_turns(*given))
+    together = replies(run("stream a --proba --text text", stdin="\n".join(sent)))
+    monkeypatch.setattr(turns, "_FEWEST", 999)
+    alone = replies(run("stream b --proba --text text", stdin="\n".join(sent)))
+    assert len(calls) == 2
+    for ours, theirs in zip(together[1:], alone[1:], strict=True):
+        assert ours.pop("probabilities") == pytest.approx(theirs.pop("probabilities"), rel=1e-12)
+    assert together == alone
+    assert Path("a").read_bytes() == Path("b").read_bytes()

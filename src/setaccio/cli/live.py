@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from setaccio.cli.data import as_classes, load_model, save_model
+from setaccio.cli.lines import stacked
 from setaccio.files import locked
-from setaccio.workflow import Model
+from setaccio.workflow import Answers, Model, turns
 
 
 class LiveModel:
@@ -45,6 +46,16 @@ class LiveModel:
         self._teach(self.model, X, y, ids)
         self._unsaved.append((X, y, ids))
         self.learned += len(y)
+
+    def take_turns(self, examples: list[Any]) -> Answers | None:
+        """Answer and then learn each labelled example. None if they must go one at a time."""
+        y = [example.y for example in examples]
+        if self._corrects or not self.is_started or not turns.suits(self.model, y):
+            return None
+        answers = turns.take_turns(self.model, stacked(examples), y)
+        self._unsaved += examples
+        self.learned += len(y)
+        return answers
 
     def save(self) -> None:
         """Write what was learned since the last save, if anything."""

@@ -121,10 +121,23 @@ class Session:
         examples = lines.examples(records, self._live.model, self._columns)
         items = zip((number for number, _ in numbered), examples, records, strict=True)
         return chain.from_iterable(
-            self._halving(self._answer, run) if is_query else self._answer_and_learn(run)
+            self._halving(self._answer, run) if is_query else self._take_turns(run)
             for is_query, group in groupby(items, lambda item: item[1].y is None)
             for run in [list(group)]
         )
+
+    def _take_turns(self, items: list[_Item]) -> Iterator[dict[str, Any]]:
+        """Answer and learn labelled lines: all in one go, where the model can."""
+        examples, replies = [example for _, example, _ in items], None
+        if not (self._doubts.marks or self._doubts.distance):
+            self._is_busy = True
+            with self._live.lock:
+                answers = self._live.take_turns(examples)
+                replies = answers and self._replies(examples, answers)
+            self._is_busy = False
+        yield from replies or self._answer_and_learn(items)
+        if self._signal:
+            raise _Stopped
 
     def _answer_and_learn(self, items: list[_Item]) -> Iterator[dict[str, Any]]:
         for item in items:
@@ -143,14 +156,18 @@ class Session:
 
     def _answer(self, items: list[_Item]) -> list[dict[str, Any]]:
         examples, doubts = [example for _, example, _ in items], self._doubts
-        replies: list[dict[str, Any]] = [{"id": e.ids[0]} if e.ids else {} for e in examples]
         if not self._live.is_started:
-            return [reply | {"prediction": None} for reply in replies]
+            return [_identified(example) | {"prediction": None} for example in examples]
         with self._live.lock:
             model = self._live.model
             doubts.check(model)
             answers = doubts.answer(model, lines.stacked(examples), blank=doubts.marks)
-            names = model.class_names() if doubts.proba or model.task_ == "multilabel" else []
+            return self._replies(examples, answers)
+
+    def _replies(self, examples: list[Example], answers: Any) -> list[dict[str, Any]]:
+        """Call this with the lock held: a save may bring a model with other classes."""
+        model, doubts, replies = self._live.model, self._doubts, list(map(_identified, examples))
+        names = model.class_names() if doubts.proba or model.task_ == "multilabel" else []
         for row, (reply, guess) in enumerate(
             zip(replies, answers.predictions.tolist(), strict=True)
         ):
@@ -176,6 +193,10 @@ class Session:
         if starting:
             live.model.schema_ = lines.first_schema(record, self._columns)
             say(f"Label: {live.model.schema_.label[0]!r}.", *live.model.choices_)
+
+
+def _identified(example: Example) -> dict[str, Any]:
+    return {"id": example.ids[0]} if example.ids else {}
 
 
 def _complaint(number: int, error: BaseException) -> dict[str, Any]:

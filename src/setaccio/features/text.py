@@ -16,9 +16,11 @@ from sklearn.utils.validation import check_is_fitted
 from setaccio.compute.threads import run, thread_count
 from setaccio.features.text_counts import (
     Counts,
+    Row,
     add_documents,
     inverse_frequencies,
     tally,
+    weigh_in_turn,
     weigh_rows,
 )
 from setaccio.features.text_terms import Terms, find_terms
@@ -111,6 +113,21 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
     def partial_fit_transform(self, X: Iterable[str]) -> sparse.csr_matrix:
         """``partial_fit(X).transform(X)``, reading the text once."""
         return self._weigh(self._partial_fit(X))
+
+    def transform_in_turn(self, X: Iterable[str]) -> list[tuple[Row, Row]]:
+        """Add the documents `X` one by one, and give each one's row from just before and after.
+
+        A row is a dict from column numbers to weights. A stream answers the first, and then
+        learns the second.
+        """
+        seen, batches = getattr(self, "n_samples_seen_", 0), self._partial_fit(X)
+        frequencies = self.vocabulary_.frequencies
+        for batch in batches:
+            np.subtract.at(frequencies, batch.terms, 1)
+        rows: list[tuple[Row, Row]] = []
+        for batch in batches:
+            rows += weigh_in_turn(batch, frequencies, seen + len(rows), bool(self.use_idf))
+        return rows
 
     def transform(self, X: Iterable[str]) -> sparse.csr_matrix:
         """A float32 row for each document in `X`. Terms never learned are left out."""

@@ -1,13 +1,16 @@
 """Count the numbered terms of each document, and weigh the counts."""
 
 import math
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from setaccio.compute.jit import inline, kernel
 from setaccio.features.text_terms import Terms
+
+Row = dict[int, float]
 
 _LOGS = np.array([0.0, *map(math.log, range(1, 4096))])
 
@@ -92,6 +95,38 @@ def _write_idf(frequencies: np.ndarray, n_documents: int, idf: np.ndarray) -> No
         idf[term] = rarest - _log(1 + frequencies[term]) if n_documents else 1.0
 
 
+def weigh_in_turn(
+    batch: Counts, frequencies: np.ndarray, n_documents: int, uses_idf: bool
+) -> Iterator[tuple[Row, Row]]:
+    """Add each document to `frequencies`, and give its row from just before and just after."""
+    idf, values = np.empty((2, len(batch.terms))), np.empty((2, len(batch.terms)), np.float32)
+    _add_in_turn(batch, frequencies, n_documents, uses_idf, idf)
+    places, sides = np.arange(len(batch.terms), dtype=np.int32), []
+    for own_idf, own in zip(idf, values, strict=True):
+        weigh_rows(batch.counts, places, batch.ends, own_idf, own)
+        pairs = zip(batch.terms.tolist(), own.tolist(), strict=True)
+        sides.append([dict(islice(pairs, n)) for n in np.diff(batch.ends, prepend=0).tolist()])
+    return zip(*sides, strict=True)
+
+
+@kernel
+def _add_in_turn(
+    batch: Counts, frequencies: np.ndarray, n_documents: int, uses_idf: bool, idf: np.ndarray
+) -> None:
+    """`add_documents`, writing each term's `idf` just before and just after its document came.
+
+    A term that was unknown before has an idf of 0 there.
+    """
+    for document in range(len(batch.ends)):
+        for place in range(batch.ends[document - 1] if document else 0, batch.ends[document]):
+            own = frequencies[batch.terms[place] :][:1]
+            for after in range(2):
+                own[0] += after
+                seen = (n_documents + document + after) * uses_idf
+                _write_idf(own, seen, idf[after, place : place + 1])
+                idf[after, place] *= own[0] > 0
+
+
 @kernel
 def weigh_rows(
     counts: np.ndarray, places: np.ndarray, ends: np.ndarray, idf: np.ndarray, values: np.ndarray
@@ -103,7 +138,7 @@ def weigh_rows(
         for place in range(np.uint64(start), np.uint64(end)):
             values[place] = value = (1 + _log(counts[place])) * idf[np.uint32(places[place])]
             squares += value * value
-        scale = 1 / math.sqrt(squares)
+        scale = 1 / math.sqrt(squares) if squares else 0.0
         for place in range(np.uint64(start), np.uint64(end)):
             values[place] *= scale
         start = end
