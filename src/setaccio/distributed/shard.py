@@ -10,6 +10,7 @@ from dask.sizeof import sizeof
 
 from setaccio.features import TableEncoder
 from setaccio.learner import Rows, check_sample_weight
+from setaccio.learner.compaction import as_bytes
 from setaccio.learner.store import Store
 from setaccio.neighbors import metrics
 from setaccio.neighbors.finder import Finder
@@ -58,6 +59,8 @@ class Shard:
                 weights = check_sample_weight(weights, len(batch.targets), allow_all_zero=True)
             # A task's result never changes, so the rows need no copy.
             model._store.replace(**batch._replace(weights=weights)._asdict())
+            if model._table is None and (small := as_bytes(batch.rows, 1)) is not None:
+                model._store.replace(rows=small)
             model._finish(batch)
         except ValueError as error:
             raise ValueError(f"In the partition that starts at row {first}: {error}") from None

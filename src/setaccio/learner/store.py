@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from setaccio.compute.threads import spans
+from setaccio.learner.compaction import as_bytes
 from setaccio.learner.growing import Growing, GrowingSparse
 from setaccio.learner.rows import Rows, check_rows
 from setaccio.storable import require, storable
@@ -101,8 +102,12 @@ class Store:
         ids: np.ndarray | None = None,
         window: int | None = None,
         threads: int = 1,
+        compact: bool = False,
     ) -> None:
-        """Append copies of checked rows, as wide as the old ones. Keep only the newest `window`."""
+        """Append copies of checked rows, as wide as the old ones. Keep only the newest `window`.
+
+        With `compact`, the first rows are held as bytes if that loses nothing.
+        """
         count = rows.shape[0]
         weights = np.ones(count) if weights is None else weights
         kept: Any = slice(None)
@@ -125,7 +130,10 @@ class Store:
         if isinstance(self._rows, Growing) and not isinstance(rows, np.ndarray):
             rows = rows.toarray()
         moves = self._rows.moves
-        self._rows.extend(rows, threads)
+        if compact and not len(self) and (small := as_bytes(rows, threads)) is not None:
+            self.replace(rows=small)
+        else:
+            self._rows.extend(rows, threads)
         self._targets.extend(targets[kept])
         if self._rows.moves != moves:
             self.lineage = object()

@@ -186,7 +186,8 @@ class Memory(RowReader):
             self._validate_params()  # it may have been set since fit
         threads = thread_count(self.n_jobs) if batch.rows.size > 1 << 22 else 1
         lineage = self._store.lineage
-        self._store.add(*batch, self.window, threads)
+        plain = self._table is None and self.effective_metric_ != "precomputed"
+        self._store.add(*batch, self.window, threads, compact=plain)
         if self._store.lineage is not lineage:
             self._cache.search = None
         if self.window and self._table is not None:
