@@ -43,12 +43,25 @@ def train_and_predict(title: str, split: data.Split, must: float = 1) -> None:
     race(f"{title}, predict", lambda: models["ours"].predict(test_X), peers, check_answers)
 
 
+def twenty_and_two(title: str, split: data.Split) -> None:
+    train_and_predict(title, split, must=2)
+    halves = split._replace(y=split.y < "rec.sport.h", test_y=split.test_y < "rec.sport.h")
+    train_and_predict(f"{title}, two classes", halves)
+
+
 @workload
 def newsgroups() -> None:
-    split = data.vectorized(data.newsgroups())
-    train_and_predict("20 Newsgroups", split, must=2)
-    halves = split._replace(y=split.y < "rec.sport.h", test_y=split.test_y < "rec.sport.h")
-    train_and_predict("20 Newsgroups, two classes", halves)
+    twenty_and_two("20 Newsgroups", data.vectorized(data.newsgroups()))
+
+
+@workload
+def scikit_learn_features() -> None:
+    """Float64 values, and columns out of order."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    texts, words = data.newsgroups(), TfidfVectorizer()
+    split = texts._replace(X=words.fit_transform(texts.X), test_X=words.transform(texts.test_X))
+    twenty_and_two("20 Newsgroups by TfidfVectorizer", split)
 
 
 @workload

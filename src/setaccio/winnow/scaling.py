@@ -64,14 +64,14 @@ class SparseBatch(NamedTuple):
         """Write the scaled row, common columns first, and `measure` it."""
         columns, values = self.columns[self.starts[number] :], self.values[self.starts[number] :]
         count = write_origin(model, columns, values)
-        for place in range(len(row.values)):
+        observed = model.totals[OBSERVED] > 0
+        for place in range(len(row.values)):  # without branches: common columns come at random
             column, value = row.columns[place], row.values[place]
-            scale = model.scales[column if model.totals[OBSERVED] else np.uint32(0)]
-            if scale[SLOT]:
-                values[np.int64(scale[SLOT]) - 1] = (value - scale[CENTRE]) * scale[FACTOR]
-            else:
-                columns[count], values[count] = column, value * factor(scale)
-                count += np.uint64(value != 0)
+            scale = model.scales[np.uint64(column) * np.uint64(observed)]
+            slot = np.int64(scale[SLOT])
+            target = np.uint64(slot - 1 + (slot == 0) * (np.int64(count) + 1))
+            columns[count], values[target] = column, (value - scale[CENTRE]) * factor(scale)
+            count += np.uint64((value != 0) & (slot == 0))
         self.starts[number + 1] = self.starts[number] + np.int64(count)
         return measure(values[:count])
 
