@@ -215,7 +215,7 @@ def npz(**arrays):
         ("1 1:1\n1 2:1 2:1\n", "line 2, column 3: '2:1' is out of order"),
         ("1 1:1\n1 2:1 3:nan\n", "line 2, column 3: '3:nan' is not a finite"),
         ("1 1:1\nspam 2:1\n", "line 2, column 'label': 'spam' is not a number"),
-        ('{"a": 1}\n{"a": 1,}\n', "line 2, column 9: this is not JSON"),
+        ('{"a": 1}\n{"a": 1,x}\n', "line 2, column 9: this is not JSON"),
         ('{"a": 1}\n[1]\n', "line 2: a row must be a JSON object"),
         ('{"v": [1, 2]}\n{"v": [1]}\n', "line 2, column 'v': 1 numbers are in the list"),
         (b"PAR1\x15" + bytes(50), "cannot be read as a Parquet file"),

@@ -37,7 +37,8 @@ FILES = {
     "line 51: there are more than the limit": "".join(f"@attribute a{n} real\n" for n in range(60)),
     "line 1, column 2: .* above the limit of 33,554,432": "1 33554433:1\n",
     "limit of 20 labels": "".join(f"{n},{n + 1} 1:1\n" for n in range(30)),
-    "line 2: the JSON is nested too deeply": '{"a": 1}\n{"a":' + "[" * 4000,
+    # From Python 3.12 on, the parser gets to the end of this one.
+    "line 2.*(the JSON is nested too deeply|this is not JSON)": '{"a": 1}\n{"a":' + "[" * 4000,
     "unpacks to more than the limit": gzip.compress(b"1,2\n" * 10**6),
     "store it unpacked": zipped("1,2\n" * 10**6),
     "an archive inside an archive": zipped(zipped("1,2\n")),

@@ -140,7 +140,7 @@ def csr(indices, starts):
         ({"object": ["files", "Box", ["__class__"], [None]]}, b"", "no attribute"),
         ({"pipeline": [["a", 1]]}, b"", "a model"),
         ([1], b"", "a model"),
-        (b"[" * 100_000, b"", "recursion"),
+        (b"[" * 100_000, b"", "while decoding a JSON array"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

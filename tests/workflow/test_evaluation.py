@@ -42,7 +42,7 @@ def test_scores_are_scikit_learns_on_the_same_folds(classes):
     )
     assert result.score("matthews_corrcoef") == pytest.approx(metrics.matthews_corrcoef(y, guesses))
     np.testing.assert_array_equal(result.confusion(), metrics.confusion_matrix(y, guesses))
-    precision, recall, _, _ = metrics.precision_recall_fscore_support(y, guesses)
+    precision, recall, _, _ = metrics.precision_recall_fscore_support(y, guesses, average=None)
     assert [entry["precision"] for entry in result.per_class()] == pytest.approx(precision)
     assert [entry["recall"] for entry in result.per_class()] == pytest.approx(recall)
 
