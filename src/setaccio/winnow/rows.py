@@ -18,6 +18,7 @@ RUN = 16
 """The features of a dense row that are taken together. See `padded`."""
 
 _AHEAD = 512  # values that are on their way from memory, for the rows that follow
+_CACHED = 1 << 13  # features whose weights stay in a core's cache unaided
 _RAREST = 48  # the values at the end of a row whose weights are prefetched
 _LANE_NUMBERS = np.arange(LANES)
 
@@ -107,8 +108,9 @@ class Rows(NamedTuple):
 
     def prefetch(self, row: int, weights: np.ndarray, block: int) -> None:
         """Start fetching the weights at the end of a row, where text has its rarest terms."""
-        for column in self.row(row).columns[-_RAREST:]:
-            v.prefetch(weights[block], np.int64(column) * LANES)
+        if weights.shape[1] > _CACHED:
+            for column in self.row(row).columns[-_RAREST:]:
+                v.prefetch(weights[block], np.int64(column) * LANES)
 
     def take(self, rows: np.ndarray | slice) -> "Rows":
         """No values are copied."""
