@@ -1,5 +1,6 @@
 """Exact search of dense rows with many columns. Times include `fit`."""
 
+import tracemalloc
 from functools import partial
 from typing import Any
 
@@ -79,3 +80,24 @@ def one_query() -> None:
     rivals = {"faiss Panorama": partial(each, lambda query: index.search(query, peers.K))}
     title = "One query a call, 1,000 calls, Fashion-MNIST"
     race(title, partial(each, model.kneighbors), rivals, peers.exact(rows, queries), 2)
+
+
+@workload
+def memory() -> None:
+    """What a model holds after a search, and its peak, against the size of the rows given."""
+    from setaccio import NearestNeighbors
+
+    cases = {
+        "Gaussian float32": (data.synthetic("gaussian"), 2),
+        "Fashion-MNIST float32": (data.fashion(), 2),
+        "Fashion-MNIST uint8": (data.fashion(np.uint8), 2),
+        "Fashion-MNIST uint8, Manhattan": (data.fashion(np.uint8), 1),
+    }
+    for name, ((rows, queries), p) in cases.items():
+        NearestNeighbors(p=p).fit(rows).kneighbors(queries)  # compiles
+        tracemalloc.start()
+        model = NearestNeighbors(p=p).fit(rows)
+        model.kneighbors(queries)
+        held, peak = (size / rows.nbytes for size in tracemalloc.get_traced_memory())
+        tracemalloc.stop()
+        print(f"{name}: holds {held:.2f} times the rows; peak {peak:.2f}", flush=True)
