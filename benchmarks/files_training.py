@@ -1,6 +1,5 @@
 """``setaccio train`` on a large text file, as a whole process: its time and its memory."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -34,17 +33,25 @@ def _file(part: str, copies: int, suffix: str, by_class: bool = False) -> Path:
     return path
 
 
-def _run(*arguments: object) -> float:
-    """Run a Python module, and give its peak memory in MiB."""
+def _run(*arguments: object) -> None:
+    """Run a Python module."""
     command = [sys.executable, "-m", *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, command
-    return usage.ru_maxrss / 1024
+    subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
 
 
-def _train(data: Path, model: Path) -> float:
-    return _run("setaccio", "train", data, "-o", model, "--learner", "winnow", "--passes", 1)
+def _peak(*arguments: object) -> float:
+    """The MiB that a Python module needs. A child inherits its parent's peak, hence the proxy."""
+    proxy = (
+        "import resource, subprocess, sys;"
+        "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    command = [sys.executable, "-c", proxy, sys.executable, "-m", *map(str, arguments)]
+    return int(subprocess.run(command, capture_output=True, check=True).stdout) / 1024
+
+
+def _training(data: Path, model: Path) -> tuple[object, ...]:
+    return "setaccio", "train", data, "-o", model, "--learner", "winnow", "--passes", 1
 
 
 def _accuracy(model: Path) -> float:
@@ -74,7 +81,7 @@ def _against_vowpal_wabbit(bits: int, by_class: bool) -> None:
         options = "--oaa", 20, "-b", bits, "--quiet", "-d", theirs, "-f", rival
         peers = {f"Vowpal Wabbit -b {bits}": lambda: _run("vowpalwabbit", *options)}
         title = f"One pass over {ours.stat().st_size / 1e6:.0f} MB{', sorted by class' * by_class}"
-        race(title, lambda: _train(ours, model), peers, check)
+        race(title, lambda: _run(*_training(ours, model)), peers, check)
 
 
 @workload
@@ -94,7 +101,7 @@ def flat_memory() -> None:
         model = Path(folder, "model")
         for copies in (3, 30):
             data = _file("train", copies, "tsv", by_class=True)
-            training = _train(data, model)
-            predicting = _run("setaccio", "predict", model, data)
+            training = _peak(*_training(data, model))
+            predicting = _peak("setaccio", "predict", model, data)
             size = data.stat().st_size / 1e6
             print(f"{size:.0f} MB, sorted: train {training:.0f} MiB, predict {predicting:.0f} MiB")
