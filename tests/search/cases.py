@@ -95,6 +95,7 @@ def check_searcher(searcher, queries, matrix, k):
         seen.extend(positions)
         for at, rows in zip(positions, np.split(found.rows, found.starts[1:-1]), strict=True):
             assert len(set(rows)) == len(rows)
+            assert (np.diff(np.maximum(matrix[at, rows], searcher.zero)) >= 0).all()
             listed = np.sort(rows) if copies is None else np.flatnonzero(np.isin(copies, rows))
             np.testing.assert_array_equal(listed, reference.tied(matrix[at], k, searcher.zero))
 

@@ -27,7 +27,10 @@ class Goal(NamedTuple):
 
 
 class Neighbors(NamedTuple):
-    """Query i's neighbours are at ``starts[i]:starts[i + 1]``, by distance and then row number."""
+    """Query i's neighbours are at ``starts[i]:starts[i + 1]``, by distance and then row number.
+
+    Only rows that `Searcher.tied` finds at exactly the k-th distance may come in another order.
+    """
 
     starts: np.ndarray
     rows: np.ndarray
@@ -160,10 +163,15 @@ def _collect(kept: Kept, ends: np.ndarray, found: Neighbors) -> None:
     start = written = found.starts[0] = 0
     for query in range(ends.size):
         distances, rows = found.distances[start : ends[query]], found.rows[start : ends[query]]
-        if rows.size > k:
-            for at in range(rows.size // 2 - 1, -1, -1):
+        # Exact ties can be all the rows, and need no order unless copies must meet.
+        level = kept.ties and not kept.next_copy.size
+        for at in range(k, rows.size):
+            level &= distances[at] == distances[0]
+        unsorted = k if level else rows.size
+        if unsorted > k:
+            for at in range(unsorted // 2 - 1, -1, -1):
                 _sink(distances, rows, at, distances[at], rows[at])
-        for size in range(rows.size - 1, 0, -1):
+        for size in range(unsorted - 1, 0, -1):
             distance, row = distances[size], rows[size]
             distances[size], rows[size] = distances[0], rows[0]
             _sink(distances[:size], rows[:size], 0, distance, row)
