@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from setaccio.compute import vector as v
+from setaccio.compute.arrays import aligned_copy
 from setaccio.compute.jit import inline, kernel
 from setaccio.compute.processor import TILE
 
@@ -18,26 +19,6 @@ def panels(vectors: np.ndarray) -> np.ndarray:
     padded = np.zeros((-(-count // TILE) * TILE, width), np.float32)
     padded[:count] = vectors
     return aligned_copy(padded.reshape(-1, TILE, width).transpose(0, 2, 1))
-
-
-def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
-    """An unset array that starts on a cache line, so that no vector load straddles two."""
-    size = np.dtype(dtype).itemsize * math.prod(shape)
-    space = np.empty(size + 64, np.uint8)
-    start = -space.__array_interface__["data"][0] % 64
-    return space[start : start + size].view(dtype).reshape(shape)
-
-
-def aligned_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
-    zeros = aligned(shape, dtype)
-    zeros.fill(0)
-    return zeros
-
-
-def aligned_copy(array: np.ndarray) -> np.ndarray:
-    copy = aligned(array.shape, array.dtype.type)
-    copy[...] = array
-    return copy
 
 
 @kernel

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from setaccio.compute import vector as v
+from setaccio.compute.arrays import frozen
 from setaccio.compute.jit import inline, kernel
 from setaccio.features.text_folding import JOINER, fold
 
@@ -41,8 +42,7 @@ def find_terms(
     raw, ends = join(documents)
     plain = raw.max() < 128
     if not plain:
-        raw = fold(raw, ends, strip_accents)
-        raw.flags.writeable = False  # one signature for both
+        raw = frozen(fold(raw, ends, strip_accents))
     edges = np.empty(len(raw) // _LANES + 1, np.int64)
     text = np.empty(_LANES * len(edges) + PADDING, np.uint8)
     _find_edges(raw, text, edges)

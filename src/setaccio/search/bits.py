@@ -19,9 +19,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from setaccio.compute import vector as v
+from setaccio.compute.arrays import aligned
 from setaccio.compute.closure import Closure
 from setaccio.compute.jit import inline, kernel, methods
-from setaccio.compute.matrix import aligned
 from setaccio.compute.threads import checkpoint, run, spans
 from setaccio.search.direct import STEP
 from setaccio.search.distances import share

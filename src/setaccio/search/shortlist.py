@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from setaccio.compute import vector as v
+from setaccio.compute.arrays import frozen
 from setaccio.compute.closure import Closure
 from setaccio.compute.jit import inline, methods, subroutine
 from setaccio.search.kept import Kept, offer
@@ -235,8 +236,7 @@ def shortlist(kept: Kept, measure: Closure, rows: Rows, gauge: Gauge, widening: 
     """A `Shortlist` for one batch of queries."""
     k = kept.rows.shape[1] if kept.rows.shape[1] <= _MOST_GUESSED else 0
     if isinstance(rows, np.ndarray):
-        memory: Any = _DenseMemory(rows.view(np.uint8))
-        memory.octets.flags.writeable = False  # one compiled type, whoever owns the rows
+        memory: Any = _DenseMemory(frozen(rows.view(np.uint8)))
     else:
         memory = _SparseMemory(Csr.of(rows))
     bounds, rows = np.empty(4 * k + 1024, np.float32), np.empty(4 * k + 1024, np.int64)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags
 
+from setaccio.compute.arrays import frozen
 from setaccio.learner import Coding, check_rows, class_weights
 from setaccio.learner.rows import has_only_numbers
 from setaccio.storable import require, storable
@@ -13,7 +14,7 @@ from setaccio.winnow.arrays import EFFORT
 from setaccio.winnow.base import Winnow
 from setaccio.winnow.matrices import real_rows
 from setaccio.winnow.passes import Finish, multiply
-from setaccio.winnow.rows import Rows, frozen
+from setaccio.winnow.rows import Rows
 from setaccio.winnow.rules import Balanced
 from setaccio.winnow.table import Table
 from setaccio.winnow.weighing import BALANCED

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from setaccio.compute.arrays import frozen
 from setaccio.compute.jit import kernel
 from setaccio.compute.threads import run, spans, thread_count
 from setaccio.learner import check_rows
 from setaccio.learner.rows import has_only_numbers, place_of
-from setaccio.winnow.rows import Rows, frozen, make_rows
+from setaccio.winnow.rows import Rows, make_rows
 from setaccio.winnow.scaling import measure
 
 LARGEST = 1e100

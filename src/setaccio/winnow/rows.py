@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from setaccio.compute import vector as v
+from setaccio.compute.arrays import frozen
 from setaccio.compute.jit import inline, methods
 from setaccio.winnow.arrays import LANES
 
@@ -144,10 +145,3 @@ def make_rows(
 def padded(width: int) -> int:
     """The length of a class's weights for dense rows: whole runs, with zeros at the end."""
     return -(-width // RUN) * RUN
-
-
-def frozen(array: np.ndarray) -> np.ndarray:
-    """A read-only view. Some input is read-only, and kernels are compiled once for all."""
-    array = np.ascontiguousarray(array).view()
-    array.flags.writeable = False
-    return array

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from setaccio.compute import vector as v
+from setaccio.compute.arrays import frozen
 from setaccio.compute.jit import inline, kernel, methods, subroutine
 from setaccio.winnow.arrays import (
     CENTRE,
@@ -26,7 +27,7 @@ from setaccio.winnow.arrays import (
     SQUARES,
     Model,
 )
-from setaccio.winnow.rows import RUN, DenseRows, Rows, SparseRow, frozen, make_rows, padded
+from setaccio.winnow.rows import RUN, DenseRows, Rows, SparseRow, make_rows, padded
 
 Measures = tuple[float, float, bool]
 

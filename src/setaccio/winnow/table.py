@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from setaccio.compute.arrays import aligned_zeros
 from setaccio.storable import require, storable
 from setaccio.winnow.arrays import (
     BIAS,
@@ -76,7 +77,7 @@ class Table:
         if blocks > most_blocks:
             most_blocks = max(blocks, 2 * most_blocks)
         if (most_blocks, room) != self._weights.shape[:2]:
-            self._weights = _aligned_zeros((most_blocks, room, LANES), old.weights.dtype)
+            self._weights = aligned_zeros((most_blocks, room, LANES), old.weights.dtype)
             self._exponents = np.zeros((most_blocks, room * bool(self.initial_weight), LANES), "i4")
             if self.initial_weight:
                 self._weights[:] = self.initial_weight
@@ -234,11 +235,3 @@ class Table:
     def check_state(self) -> None:
         require(abs(self.model.totals[SHARPNESS]) <= MOST_SHARPNESS, "a calibration in range")
         require((self.model.scales[: self.n_features, [COUNT, FACTOR]] >= 0).all(), "scales")
-
-
-def _aligned_zeros(shape: tuple[int, int, int], dtype: np.dtype) -> np.ndarray:
-    """Zeros that start on a cache line, so that no feature's weights straddle two."""
-    size = shape[0] * shape[1] * shape[2] * dtype.itemsize
-    memory = np.zeros(size + 64, np.uint8)
-    start = -memory.ctypes.data % 64
-    return memory[start : start + size].view(dtype).reshape(shape)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from setaccio.compute import vector as v
+from setaccio.compute.arrays import aligned, aligned_copy
 from setaccio.compute.jit import inline, kernel
-from setaccio.compute.matrix import aligned, aligned_copy
 from setaccio.compute.threads import run
 
 LEAF = 32

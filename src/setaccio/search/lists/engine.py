@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from setaccio.compute.arrays import aligned_zeros
 from setaccio.compute.closure import Closure
-from setaccio.compute.matrix import aligned_zeros
 from setaccio.compute.threads import paced, run, spans
 from setaccio.search.direct import pair_cost
 from setaccio.search.engine import Cost, Job, even_batches, narrow

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from setaccio.compute import vector as v
+from setaccio.compute.arrays import aligned_zeros
 from setaccio.compute.jit import kernel
-from setaccio.compute.matrix import aligned_zeros
 from setaccio.compute.threads import checkpoint, run, spans
 
 STRIPE = 64

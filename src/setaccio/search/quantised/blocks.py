@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from setaccio.compute import vector as v
+from setaccio.compute.arrays import aligned
 from setaccio.compute.byte_dot import STRETCH
 from setaccio.compute.jit import inline
-from setaccio.compute.matrix import aligned
 from setaccio.compute.processor import TILE
 from setaccio.search.embedding import PADDING
 

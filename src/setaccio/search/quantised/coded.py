@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from setaccio.compute.arrays import aligned, frozen
 from setaccio.compute.closure import Closure
-from setaccio.compute.matrix import aligned
 from setaccio.compute.processor import TILE
 from setaccio.compute.threads import checkpoint, run, scratch, spans
 from setaccio.search.direct import STEP, pair_cost
@@ -128,6 +128,4 @@ def _cut_into_blocks(homes: np.ndarray, most: int) -> list[np.ndarray]:
 
 def _bytes_of(rows: Rows) -> np.ndarray:
     dense = isinstance(rows, np.ndarray)
-    memory = rows.view(np.uint8) if dense else np.empty((rows.shape[0], 0), np.uint8)
-    memory.flags.writeable = False  # one type for kernels, whether or not the rows are
-    return memory
+    return frozen(rows.view(np.uint8) if dense else np.empty((rows.shape[0], 0), np.uint8))
