@@ -121,7 +121,7 @@ class TableEncoder:
             raise TypeError("X is one dict: pass a list of dicts, one for each row")
         if table_columns.is_frame(X):
             return self._merge(self._read_frame(X), learning, n_labels, named=True)
-        if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
+        if table_columns.is_dicts(X):
             require_length(len(X), n_labels)
             if len(X) == 1 and (row := self._familiar_row(X[0])):
                 return np.array([row], dtype=np.float64)

@@ -34,6 +34,11 @@ class Column(NamedTuple):
     words: Sequence[str] = ()
 
 
+def is_dicts(X: Any) -> bool:
+    """Whether `X` is a list of dicts, judged by its first row."""
+    return isinstance(X, list | tuple) and len(X) > 0 and isinstance(X[0], Mapping)
+
+
 def is_frame(X: Any) -> bool:
     return not isinstance(X, np.ndarray | list) and nw.dependencies.is_into_dataframe(X)
 
@@ -53,7 +58,7 @@ def is_mixed(X: Any) -> bool:
             if not dtype.is_numeric()
         )
     rows = [X] if isinstance(X, Mapping) else X
-    if isinstance(rows, list | tuple) and rows and isinstance(rows[0], Mapping):
+    if is_dicts(rows):
         values: Iterable[Any] = (value for row in rows for value in row.values())
     else:
         array = np.asarray(rows)
@@ -69,7 +74,7 @@ def has_gaps(X: Any) -> bool:
         return False
     if is_frame(X):
         X = nw.from_native(X, eager_only=True).to_numpy()
-    elif isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
+    elif is_dicts(X):
         X = [value for row in X for value in row.values()]
     array = np.asarray(X)
     if np.ma.is_masked(X):

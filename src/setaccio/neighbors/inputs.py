@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from setaccio.features import TableEncoder
+from setaccio.features.table_columns import is_dicts
 from setaccio.learner import Learner, Rows, check_rows
 from setaccio.learner.rows import place_of
 from setaccio.neighbors.cache import Cache
@@ -62,10 +63,6 @@ class RowReader(Learner):
                 f"call them x0 to x{columns[-1]}, or train on named columns."
             )
         return rows, []
-
-
-def is_dicts(X: Any) -> bool:
-    return isinstance(X, list | tuple) and len(X) > 0 and isinstance(X[0], Mapping)
 
 
 def read_dicts(X: Sequence[Any], places: Mapping[str, int]) -> tuple[Rows, list[str]]:

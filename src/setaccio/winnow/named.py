@@ -10,7 +10,7 @@ import narwhals as nw
 import numpy as np
 
 from setaccio.features import is_mixed
-from setaccio.features.table_columns import is_frame
+from setaccio.features.table_columns import is_dicts, is_frame
 from setaccio.learner.rows import has_only_numbers
 from setaccio.winnow.matrices import LARGEST
 from setaccio.winnow.rows import Rows, make_rows
@@ -25,7 +25,7 @@ _FIRST_ROOM = 4000  # growing a table costs as much as learning a hundred dicts
 def as_dicts(X: Any, by_name: bool) -> Sequence[Mapping[Any, Any]] | None:
     """`X` if it is a list of dicts, or a frame's rows if it holds words or is wanted `by_name`."""
     if isinstance(X, list | tuple):
-        return X if X and isinstance(X[0], Mapping) else None
+        return X if is_dicts(X) else None
     if not hasattr(X, "columns"):
         return None
     if not (is_frame(X) and (by_name or (not has_only_numbers(X) and is_mixed(X)))):

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from setaccio.features import is_mixed
-from setaccio.features.table_columns import word
+from setaccio.features.table_columns import is_dicts, word
 
 
 def is_matrix(X: Any) -> bool:
@@ -17,7 +17,7 @@ def is_matrix(X: Any) -> bool:
 
 def as_rows(X: Any) -> Any:
     """`X` as a matrix of numbers or as a table. Bare strings become a column called "text"."""
-    if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
+    if is_dicts(X):
         return list(X)
     if sparse.issparse(X):
         return X if X.format == "csr" else X.tocsr()
