@@ -7,6 +7,8 @@ Names load on first use: scikit-learn and Numba take a second to import, which
 from importlib import import_module
 from typing import Any
 
+from setaccio.lazy import exporter
+
 __version__ = "0.1.0"
 
 _EXPORTS = {
@@ -29,17 +31,12 @@ _EXPORTS = {
     "workflow": ("Model", "evaluate"),
     "winnow": ("BalancedWinnow", "Winnow1", "Winnow2", "mistake_bound"),
 }
-_HOMES = {name: home for home, names in _EXPORTS.items() for name in names}
-__all__ = sorted(_HOMES)
+__all__ = sorted(name for names in _EXPORTS.values() for name in names)
+_export = exporter(__name__, _EXPORTS)
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("distributed", "river"):
-        return import_module(f"setaccio.{name}")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'setaccio' has no attribute {name!r}")
-    globals()[name] = value = getattr(import_module(f"setaccio.{_HOMES[name]}"), name)
-    return value
+    return import_module(f"setaccio.{name}") if name in ("distributed", "river") else _export(name)
 
 
 def __dir__() -> list[str]:

@@ -6,8 +6,9 @@ ties these together. Names load on first use, so that `load` does not import Pol
 scikit-learn.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from setaccio.lazy import exporter
 
 if TYPE_CHECKING:
     from setaccio.files.atomic import locked, refuse_overwrite, replacing
@@ -44,10 +45,4 @@ _EXPORTS = {
     "schema": ("Column", "Schema"),
     "spreadsheet": ("write_csv",),
 }
-
-
-def __getattr__(name: str) -> Any:
-    for home, names in _EXPORTS.items():
-        if name in names:
-            return getattr(import_module(f"{__name__}.{home}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = exporter(__name__, _EXPORTS)

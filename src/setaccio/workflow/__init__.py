@@ -5,8 +5,9 @@ A `Model` carries the plan out and keeps it: its `preparation`, its learner and 
 `evaluate` judges models. Names load on first use, as evaluation imports much of scikit-learn.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from setaccio.lazy import exporter
 
 if TYPE_CHECKING:
     from setaccio.workflow.answers import Answers
@@ -16,15 +17,13 @@ if TYPE_CHECKING:
     from setaccio.workflow.model import Model
     from setaccio.workflow.results import Evaluation, Result
 
-_HOMES = {
-    "Answers": "answers",
-    "Cutoff": "cutoff",
-    "Evaluation": "results",
-    "Model": "model",
-    "Result": "results",
-    "evaluate": "evaluation",
-    "fit_source": "chunks",
-    "negatives_needed": "cutoff",
+_EXPORTS = {
+    "answers": ("Answers",),
+    "chunks": ("fit_source",),
+    "cutoff": ("Cutoff", "negatives_needed"),
+    "evaluation": ("evaluate",),
+    "model": ("Model",),
+    "results": ("Evaluation", "Result"),
 }
 __all__ = [
     "Answers",
@@ -36,9 +35,4 @@ __all__ = [
     "fit_source",
     "negatives_needed",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = exporter(__name__, _EXPORTS)
