@@ -85,7 +85,7 @@ class Queries:
     def __init__(
         self, path: str, model: Model, columns: Columns, dialect: Dialect, labelled: bool = False
     ) -> None:
-        self._model, self._told = model, 0
+        self._told = 0
         options: dict[str, Any] = asdict(dialect)
         options |= {"id": columns.id, "ignore": columns.ignore or ()}
         if model.task_ == "classify":

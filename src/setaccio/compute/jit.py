@@ -70,18 +70,6 @@ def inline(function: F) -> F:
     return cast(F, njit(**_INLINED)(function))
 
 
-def overload(stub: Callable[..., Any]) -> Callable[[F], F]:
-    """Implement `stub` in kernels by a function from argument types to an inlined body.
-
-    This is how a kernel varies with a rule or a metric: a function passed as an argument would
-    never hit the disk cache.
-    """
-    return cast(
-        Callable[[F], F],
-        extending.overload(stub, jit_options=_INLINED, strict=False),
-    )
-
-
 _METHODS: dict[tuple[type, str], Any] = {}
 
 
@@ -89,7 +77,8 @@ def methods(cls: C) -> C:
     """Let kernels call the public methods of a NamedTuple, with positional arguments.
 
     They are `inline`. A kernel is compiled for each class that it is given, so classes with
-    methods of the same names are interchangeable at no cost. Numba needs the tuple to have a field.
+    methods of the same names are interchangeable at no cost, whereas a function passed as an
+    argument would never hit the disk cache. Numba needs the tuple to have a field.
     """
     for name, member in vars(cls).items():
         if isfunction(member) and not name.startswith("_"):

@@ -1,7 +1,7 @@
 """Threads made for one call.
 
 A pool that outlives a call hangs after a fork, and Numba's own aborts under two calling threads.
-Starting a thread costs under 0.1 ms, so callers pass one thread for small jobs.
+Starting a thread costs about 0.15 ms, so callers pass one thread for small jobs.
 """
 
 import math
