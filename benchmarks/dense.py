@@ -51,6 +51,15 @@ def manhattan() -> None:
 
 
 @workload
+def fractions() -> None:
+    """The square roots of the pixels, which `fit` cannot keep as bytes."""
+    rows, queries = (np.sqrt(part / 255) for part in data.fashion())
+    rivals = {"faiss Panorama": peers.panorama(rows, queries)}
+    _race("Euclidean, roots of Fashion-MNIST", (rows, queries), 3, rivals)
+    _race("Manhattan, roots of Fashion-MNIST", (rows, queries[:2000]), 6, p=1)
+
+
+@workload
 def chebyshev() -> None:
     rows, queries = data.fashion()
     _race("Chebyshev, Fashion-MNIST", (rows, queries[:200]), 2, p=np.inf)
