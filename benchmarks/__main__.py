@@ -13,9 +13,9 @@ def main() -> None:
     parser.add_argument("words", nargs="*")
     parser.add_argument("--list", action="store_true", help="print the names and run nothing")
     options = parser.parse_args()
-    for module in pkgutil.iter_modules(benchmarks.__path__):
-        if module.name != "__main__":
-            import_module(f"benchmarks.{module.name}")
+    for module in pkgutil.walk_packages(benchmarks.__path__, "benchmarks."):
+        if module.name != "benchmarks.__main__":
+            import_module(module.name)
     chosen = [name for name in WORKLOADS if any(word in name for word in options.words or [""])]
     if not chosen:
         parser.error("no workload has such a name; see --list")

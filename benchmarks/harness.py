@@ -19,9 +19,13 @@ WORKLOADS: dict[str, Callable[[], None]] = {}
 T = TypeVar("T")
 
 
+def name_of(function: Callable[..., Any]) -> str:
+    return f"{function.__module__.removeprefix('benchmarks.')}.{function.__name__}"
+
+
 def workload(function: Callable[[], None]) -> Callable[[], None]:
     """Register a benchmark as ``module.function``."""
-    WORKLOADS[f"{function.__module__.rpartition('.')[2]}.{function.__name__}"] = function
+    WORKLOADS[name_of(function)] = function
     return function
 
 
