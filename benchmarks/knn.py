@@ -1,9 +1,12 @@
-"""kNN that predicts and then learns each example, beside River's exact engine."""
+"""kNN on public data: predict-then-learn beside River's exact engine, and accuracy."""
 
+import time
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from benchmarks import search_data
 from benchmarks.harness import DATA, race, workload
 from setaccio import KNeighborsClassifier
 
@@ -57,7 +60,7 @@ def weather_scaled() -> None:
 
 
 @workload
-def accuracy() -> None:
+def stream_accuracy() -> None:
     for file in ("elec.csv.gz", "weather.csv"):
         examples = _examples(file)
         models = {
@@ -74,3 +77,13 @@ def accuracy() -> None:
             pairs = zip(_answers(model, examples)[1:], examples[1:], strict=True)
             right = sum(answer == y for answer, (_, y) in pairs)
             print(f"{file}, {name}: {100 * right / (len(examples) - 1):.1f}%", flush=True)
+
+
+@workload
+def fashion_accuracy() -> None:
+    """Standardised, k=5, p=1, 1/d: its paper (Xiao, Rasul and Vollgraf, 2017) reports 85.4%."""
+    (rows, queries), (labels, truth) = search_data.fashion(np.uint8), search_data.fashion_labels()
+    model = KNeighborsClassifier(5, p=1, weights="distance", scale="standard")
+    start = time.perf_counter()
+    score = model.fit(rows, labels).score(queries, truth)
+    print(f"{100 * score:.2f}% in {time.perf_counter() - start:.1f} s")
