@@ -14,7 +14,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 
-from setaccio.features.table_columns import is_frame
+from setaccio.features.table import is_frame
 from setaccio.learner import (
     Explanation,
     Rows,

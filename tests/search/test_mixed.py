@@ -3,8 +3,8 @@ import pytest
 from numpy import nan
 from numpy.testing import assert_allclose, assert_array_equal
 
-from setaccio.search import mixed
 from setaccio.search.mixed import MixedIndex
+from setaccio.search.mixed import index as mixed
 from tests.reference import mixed as reference
 from tests.search.cases import check_searcher
 

@@ -1,7 +1,6 @@
 """From what users hold (tables with words, dates and gaps; raw text) to rows of numbers."""
 
-from setaccio.features.table import UNSEEN, TableEncoder
-from setaccio.features.table_columns import has_gaps, is_mixed
+from setaccio.features.table import UNSEEN, TableEncoder, has_gaps, is_mixed
 from setaccio.features.text import TextVectorizer
 
 __all__ = ["UNSEEN", "TableEncoder", "TextVectorizer", "has_gaps", "is_mixed"]

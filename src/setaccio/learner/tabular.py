@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils import Tags
 
 from setaccio.features import TableEncoder
-from setaccio.features.table_input import require_length
+from setaccio.features.table.checks import require_length
 from setaccio.learner.base import Classifier, all_or_nothing
 from setaccio.learner.labels import check_labels, encode_labels
 from setaccio.learner.rows import Rows, check_rows

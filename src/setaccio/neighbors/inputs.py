@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from setaccio.features import TableEncoder
-from setaccio.features.table_columns import is_dicts
+from setaccio.features.table import is_dicts
 from setaccio.learner import Learner, Rows, check_rows
 from setaccio.learner.rows import place_of
 from setaccio.neighbors.cache import Cache

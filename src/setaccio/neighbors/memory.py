@@ -14,7 +14,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from setaccio.compute.threads import thread_count
 from setaccio.features import TableEncoder, is_mixed
-from setaccio.features.table_columns import is_dicts
+from setaccio.features.table import is_dicts
 from setaccio.learner import Rows, all_or_nothing, check_rows, check_sample_weight
 from setaccio.learner.store import Store, check_ids
 from setaccio.neighbors import metrics

@@ -18,7 +18,7 @@ from setaccio.learner import Rows
 from setaccio.neighbors.metrics import MINKOWSKI
 from setaccio.search.kept import Goal, Kept, keep, offer
 from setaccio.search.mixed import MixedIndex
-from setaccio.search.mixed_scan import BLOCK, LANES, Batch, Cells, Rule, load, measure, new_batch
+from setaccio.search.mixed.scan import BLOCK, LANES, Batch, Cells, Rule, load, measure, new_batch
 
 ROUNDS = 10
 ASKED = 384

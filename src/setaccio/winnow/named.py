@@ -10,7 +10,7 @@ import narwhals as nw
 import numpy as np
 
 from setaccio.features import is_mixed
-from setaccio.features.table_columns import is_dicts, is_frame
+from setaccio.features.table import is_dicts, is_frame
 from setaccio.learner.rows import has_only_numbers
 from setaccio.winnow.matrices import LARGEST
 from setaccio.winnow.rows import Rows, make_rows

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from setaccio.features import is_mixed
-from setaccio.features.table_columns import is_dicts, word
+from setaccio.features.table import is_dicts, word
 
 
 def is_matrix(X: Any) -> bool:

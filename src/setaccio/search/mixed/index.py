@@ -1,18 +1,4 @@
-"""Gower's distance, HEOM and HVDM: search of tables with categories and gaps.
-
-Each column gives a difference, which its weight multiplies:
-
-========  ==============  ==========================  ============  =======================
-name      numbers         categories                  either a gap  combined as
-========  ==============  ==========================  ============  =======================
-gower     |x - y| / range 0 if equal, else 1          skipped       weighted mean
-heom      |x - y| / range 0 if equal, else 1          1             root of sum of squares
-hvdm      |x - y| / 4σ    ‖P(class|x) - P(class|y)‖₂  1             root of sum of squares
-========  ==============  ==========================  ============  =======================
-
-J. C. Gower, "A general coefficient of similarity and some of its properties", Biometrics 27, 1971.
-D. R. Wilson and T. R. Martinez, "Improved heterogeneous distance functions", JAIR 6, 1997.
-"""
+"""Search by a mixed distance."""
 
 import copy
 
@@ -24,8 +10,8 @@ from setaccio.search.duplicates import find_copies
 from setaccio.search.index import Index
 from setaccio.search.kept import Goal, Kept
 from setaccio.search.metric import Metric
-from setaccio.search.mixed_columns import Layout
-from setaccio.search.mixed_scan import LANES, Cells, Rule, fill, new_batch, scan
+from setaccio.search.mixed.layout import Layout
+from setaccio.search.mixed.scan import LANES, Cells, Rule, fill, new_batch, scan
 from setaccio.search.searcher import Copies, Plan, Positions, Searcher
 
 MIXED = {"gower": (1, "minmax"), "heom": (2, "minmax"), "hvdm": (2, "standard")}

@@ -15,9 +15,9 @@ from sklearn.utils import Tags, _safe_indexing, column_or_1d
 from setaccio.features import has_gaps, is_mixed
 from setaccio.learner import Learner, all_or_nothing
 from setaccio.neighbors.metrics import MIXED
-from setaccio.neighbors.tuning_grid import AUTO, Grid, make_grid
-from setaccio.neighbors.tuning_scores import Queries
-from setaccio.neighbors.tuning_search import draw_queries, score_grid
+from setaccio.neighbors.tuning.grid import AUTO, Grid, make_grid
+from setaccio.neighbors.tuning.leave_one_out import draw_queries, score_grid
+from setaccio.neighbors.tuning.scores import Queries
 from setaccio.storable import require
 
 _TUNED = ("n_neighbors", "weights", "metric", "p", "scale", "feature_weights")

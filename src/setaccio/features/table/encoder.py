@@ -1,4 +1,4 @@
-"""Tables with numbers, words, booleans, dates and gaps, as one matrix of float64."""
+"""From frames, arrays, lists and dicts to rows of float64, and back."""
 
 import datetime as dt
 import math
@@ -8,9 +8,23 @@ from typing import Any, get_args
 import narwhals as nw
 import numpy as np
 
-from setaccio.features import table_columns
-from setaccio.features.table_columns import EPOCH, Column, Kind
-from setaccio.features.table_input import as_matrix, conform, finite, require_length, require_values
+from setaccio.features.table.checks import (
+    as_matrix,
+    conform,
+    finite,
+    require_length,
+    require_values,
+)
+from setaccio.features.table.columns import (
+    EPOCH,
+    Column,
+    Kind,
+    is_dicts,
+    is_frame,
+    read_array,
+    read_objects,
+    read_series,
+)
 from setaccio.storable import require, storable
 
 UNSEEN = -1.0
@@ -119,9 +133,9 @@ class TableEncoder:
     def _convert(self, X: Any, learning: bool, n_labels: int | None) -> np.ndarray:
         if isinstance(X, Mapping):
             raise TypeError("X is one dict: pass a list of dicts, one for each row")
-        if table_columns.is_frame(X):
+        if is_frame(X):
             return self._merge(self._read_frame(X), learning, n_labels, named=True)
-        if table_columns.is_dicts(X):
+        if is_dicts(X):
             require_length(len(X), n_labels)
             if len(X) == 1 and (row := self._familiar_row(X[0])):
                 return np.array([row], dtype=np.float64)
@@ -136,9 +150,7 @@ class TableEncoder:
             if learning and not np.isnan(rows[0]).any():
                 self._learn_columns(names, [Column("number", rows[0])] * len(names))
                 return rows
-        columns = {
-            name: table_columns.read_array(array[:, j], name) for j, name in enumerate(names)
-        }
+        columns = {name: read_array(array[:, j], name) for j, name in enumerate(names)}
         return self._merge(columns, learning, None, named=False)
 
     def _familiar_row(self, x: Mapping[Any, Any]) -> list[float] | None:
@@ -174,7 +186,7 @@ class TableEncoder:
             series = dict(zip(self._names_by_position(len(series)), series.values(), strict=True))
         if absent := [name for name in self.names if name not in series]:
             raise ValueError(f"X lacks columns that the model was trained on: {absent}")
-        return {name: table_columns.read_series(series[name]) for name in self.names or series}
+        return {name: read_series(series[name]) for name in self.names or series}
 
     def _read_dicts(self, X: Sequence[Any], learning: bool) -> dict[str, Column]:
         keys: dict[Any, Any] = {}
@@ -192,7 +204,7 @@ class TableEncoder:
             )
         names = self.names + new if learning else self.names
         require_values((len(X), len(names)))
-        return {name: table_columns.read_objects([x.get(name) for x in X], name) for name in names}
+        return {name: read_objects([x.get(name) for x in X], name) for name in names}
 
     def _merge(
         self, columns: dict[str, Column], learning: bool, n_labels: int | None, named: bool

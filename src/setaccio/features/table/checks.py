@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from setaccio.features.table_columns import Column, Kind, number, read_objects, word
+from setaccio.features.table.columns import Column, Kind, number, read_objects, word
 
 _PARSERS = {
     "number": float,

@@ -15,8 +15,8 @@ from setaccio.compute.threads import run, thread_count
 from setaccio.neighbors.finder import Finder
 from setaccio.neighbors.metrics import check_column_weights, effective
 from setaccio.neighbors.relevance import classes_of, learn_weights, winnow_weights, without_ids
-from setaccio.neighbors.tuning_grid import Grid
-from setaccio.neighbors.tuning_scores import Queries
+from setaccio.neighbors.tuning.grid import Grid
+from setaccio.neighbors.tuning.scores import Queries
 from setaccio.neighbors.votes import Voters
 from setaccio.neighbors.voting import VotingNeighbors
 from setaccio.search import Searcher

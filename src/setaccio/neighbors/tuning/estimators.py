@@ -1,4 +1,4 @@
-"""Nearest neighbours that choose their own settings by leave-one-out."""
+"""The self-tuning classifier and regressor."""
 
 from collections.abc import Hashable, Mapping
 from typing import Any, Self
@@ -9,9 +9,9 @@ from sklearn.base import RegressorMixin, clone
 from setaccio.learner import Classifier, all_or_nothing
 from setaccio.neighbors.classifier import KNeighborsClassifier
 from setaccio.neighbors.regressor import KNeighborsRegressor
-from setaccio.neighbors.tuning_base import SelfTuning
-from setaccio.neighbors.tuning_grid import Grid
-from setaccio.neighbors.tuning_scores import SUMMED, Queries, Scored, Summed
+from setaccio.neighbors.tuning.base import SelfTuning
+from setaccio.neighbors.tuning.grid import Grid
+from setaccio.neighbors.tuning.scores import SUMMED, Queries, Scored, Summed
 from setaccio.storable import storable
 
 _LOPSIDED = 0.8

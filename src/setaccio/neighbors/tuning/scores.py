@@ -15,7 +15,7 @@ from sklearn.metrics import get_scorer
 
 from setaccio.compute.jit import kernel
 from setaccio.learner import raise_winners
-from setaccio.neighbors.tuning_grid import Grid
+from setaccio.neighbors.tuning.grid import Grid
 from setaccio.neighbors.votes import POWERS, Voters, average, cast, cast_one, elect, elect_one
 from setaccio.search import TIE
 

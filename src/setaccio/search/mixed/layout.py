@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from setaccio.search.mixed_scan import Cells
+from setaccio.search.mixed.scan import Cells
 
 _FARTHEST = 1e140  # spreads from the stored values, so that a sum of squares stays finite
 
