@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.metrics import get_scorer
 
 from setaccio.compute.jit import kernel
 from setaccio.learner import raise_winners
@@ -176,6 +175,8 @@ class Scored:
     def __init__(
         self, scoring: Any, queries: Queries, grid: Grid, classes: np.ndarray | None
     ) -> None:
+        from sklearn.metrics import get_scorer  # slow to import, and `Summed` does without
+
         self._scorer: Callable[..., float] = get_scorer(scoring)
         self._queries, self._grid, self._classes = queries, grid, classes
         self._parts: list[tuple[np.ndarray, Voters]] = []

@@ -1,7 +1,7 @@
 """Exact float64 distances on mixed columns, for `LANES` queries at a time.
 
 The queries lie across a vector's lanes. Each category then has a vector of its terms against all
-of them, so that a nominal column costs one load and one addition, whatever its rule.
+of them, so a nominal column costs one load and one addition, whatever its rule.
 """
 
 import math
