@@ -1,4 +1,6 @@
 import itertools
+import subprocess
+import sys
 import threading
 
 import joblib
@@ -50,15 +52,39 @@ def test_scratch_passes_between_tasks_but_not_into_a_nested_run():
 
 
 def test_ctrl_c_ends_a_long_task_on_another_thread():
-    started, before = threading.Barrier(2), threading.active_count()
+    started, ended = threading.Barrier(2), []
 
     def work(task):
         started.wait()
         if threading.current_thread() is threading.main_thread():
             raise KeyboardInterrupt
-        while True:
-            checkpoint()
+        try:
+            while True:
+                checkpoint()
+        finally:
+            ended.append(task)
 
     with pytest.raises(KeyboardInterrupt):
         run(work, range(9), 2)
-    assert threading.active_count() == before
+    assert len(ended) == 1
+    assert run(lambda _: checkpoint(), range(9), 2) == [None] * 9
+
+
+def test_nested_runs_end_although_they_outnumber_the_pool():
+    def depth(levels):
+        return 1 + max(run(depth, [levels - 1] * 3, 3)) if levels else 0
+
+    assert depth(6) == 6
+
+
+def test_a_thread_that_outlives_the_main_one_can_still_run_tasks():
+    script = """
+import threading
+from setaccio.compute.threads import run
+def late():
+    threading.main_thread().join()
+    print(run(abs, [-1, -2], 2))
+threading.Thread(target=late).start()
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout == "[1, 2]\n", done.stderr

@@ -1,15 +1,17 @@
-"""Threads made for one call.
+"""Share tasks between the calling thread and a pool of others.
 
-A pool that outlives a call hangs after a fork, and Numba's own aborts under two calling threads.
-Starting a thread costs about 0.15 ms, so callers pass one thread for small jobs.
+Numba's own pool kills a forked child, or aborts under two calling threads. Waking a thread costs
+about 0.1 ms, so callers pass one thread for small jobs.
 """
 
+import contextlib
 import math
 import os
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import Any, TypeVar
 
@@ -45,6 +47,16 @@ def spans(count: int, size: int) -> list[slice]:
     """Cut ``range(count)`` into the fewest near-equal slices of at most `size`."""
     parts = -(-count // max(1, size))
     return [slice(count * i // parts, count * (i + 1) // parts) for i in range(parts)]
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    """It starts a thread only when none is idle."""
+    return ThreadPoolExecutor(4 * _cores(), "setaccio")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child has none of the threads
 
 
 class _Abandoned(BaseException):
@@ -113,18 +125,24 @@ def _share(
     def assist() -> None:
         _call.errors, _call.buffers = errors, {}
         drain()
+        _call.errors, _call.buffers = (), None
 
-    others = [threading.Thread(target=assist) for _ in range(min(threads, len(waiting)) - 1)]
+    def join() -> None:
+        """One that has not begun is not waited for, so a full pool cannot hang a nested call."""
+        for other in others:
+            if not other.cancel():
+                other.result()
+
+    others: list[Future[None]] = []
     try:
-        for thread in others:
-            thread.start()
+        with contextlib.suppress(RuntimeError):  # the pool refuses work once Python begins to exit
+            for _ in range(min(threads, len(waiting)) - 1):
+                others.append(_pool().submit(assist))
         drain()
-        for thread in others:
-            thread.join()
+        join()
     except BaseException as error:  # Ctrl-C between tasks
         errors.append(error)
-        for thread in filter(threading.Thread.is_alive, others):
-            thread.join()
+        join()
     if errors:
         raise errors[0]
     return results

@@ -5,10 +5,11 @@ to be above that limit, once. Limits only fall. The order of offers does not cha
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from setaccio.compute import vector as v
 from setaccio.compute.jit import inline, kernel, subroutine
 
 TIE = 1e-9
@@ -16,6 +17,9 @@ TIE = 1e-9
 
 _NO_ROW = np.iinfo(np.int64).max
 _NO_COPIES = np.empty(0, np.int64)
+_LANES = 16
+_NUMBERS = np.arange(_LANES)
+_MOST_SORTED = 1024  # for a larger k, a heap's log k steps beat shifting k entries
 
 
 class Goal(NamedTuple):
@@ -41,7 +45,7 @@ class Kept(NamedTuple):
     """The state of a search, for one batch of queries."""
 
     limits: np.ndarray  # (queries,): no farther row can matter
-    distances: np.ndarray  # (queries, k): max-heaps, ordered by distance and then row
+    distances: np.ndarray  # (queries and spare lines, k): max-heaps, by distance and then row
     rows: np.ndarray
     extra_distances: np.ndarray  # (room,): rows within a limit that are not in its heap
     extras: np.ndarray  # (room, 2): their query and row
@@ -53,7 +57,7 @@ class Kept(NamedTuple):
 
 def keep(goal: Goal, queries: int, room: int, next_copy: np.ndarray = _NO_COPIES) -> Kept:
     """An empty `Kept`, with room for that many rows beyond the k nearest."""
-    shape = queries, goal.k
+    shape = queries + 1 + _LANES // max(goal.k, 1), goal.k  # vectors overrun a line
     limits, distances, rows = np.empty(queries), np.empty(shape), np.empty(shape, np.int64)
     limits.fill(math.inf if goal.k else goal.radius)
     distances.fill(math.inf)
@@ -73,13 +77,14 @@ def keep(goal: Goal, queries: int, room: int, next_copy: np.ndarray = _NO_COPIES
 
 def restart(kept: Kept, queries: np.ndarray) -> None:
     """Forget all that was offered for the queries in the mask `queries`."""
-    kept.limits[queries], kept.distances[queries], kept.rows[queries] = math.inf, math.inf, _NO_ROW
+    lines = np.flatnonzero(queries)
+    kept.limits[lines], kept.distances[lines], kept.rows[lines] = math.inf, math.inf, _NO_ROW
     used = slice(kept.used[0])
     kept.extra_distances[used][queries[kept.extras[used, 0]]] = math.nan
 
 
 @inline
-def _after(distance: float, row: int, other_distance: float, other_row: int) -> bool:
+def _after(distance: Any, row: Any, other_distance: float, other_row: int) -> Any:
     return (distance > other_distance) | ((distance == other_distance) & (row > other_row))
 
 
@@ -95,6 +100,28 @@ def _sink(distances: np.ndarray, rows: np.ndarray, at: int, distance: float, row
         distances[at], rows[at] = distances[child], rows[child]
         at = child
     distances[at], rows[at] = distance, row
+
+
+@inline
+def _displace(kept: Kept, query: int, distance: float, row: int) -> None:
+    """Drop the farthest of a query's k rows for a nearer one.
+
+    A line in descending order is a heap too. Vectors keep it so, without a heap's many branches.
+    """
+    k = kept.rows.shape[1]
+    if k > _MOST_SORTED:
+        _sink(kept.distances[query], kept.rows[query], 0, distance, row)
+        return
+    for at in range(query * k, (query + 1) * k, _LANES):
+        left = (query + 1) * k - at - v.load(_NUMBERS, 0, _LANES)
+        distances, rows = v.load(kept.distances, at, _LANES), v.load(kept.rows, at, _LANES)
+        nexts, next_rows = v.load(kept.distances, at + 1, _LANES), v.load(kept.rows, at + 1, _LANES)
+        moves = _after(distances, rows, distance, row) & (left > 0)
+        shifts = _after(nexts, next_rows, distance, row) & (left > 1)
+        v.store(kept.distances, at, v.where(moves, v.where(shifts, nexts, distance), distances))
+        v.store(kept.rows, at, v.where(moves, v.where(shifts, next_rows, row), rows))
+        if k > _LANES and not v.bits(shifts) >> _LANES - 1:
+            break
 
 
 @inline
@@ -122,7 +149,7 @@ def _admit(kept: Kept, query: int, row: int, distance: float) -> None:
             _add_extra(kept, query, entry, distance)
         elif _after(distances[0], rows[0], distance, entry):
             last_distance, last_row = distances[0], rows[0]
-            _sink(distances, rows, 0, distance, entry)
+            _displace(kept, query, distance, entry)
             limit = max(distances[0] * (1 + TIE), kept.radius) if kept.ties else distances[0]
             kept.limits[query] = min(limit, kept.limits[query])
             if kept.ties and last_distance <= limit < math.inf:
@@ -141,61 +168,72 @@ def offer(kept: Kept, query: int, row: int, distance: float) -> None:
         _admit(kept, query, row, distance)
 
 
+@subroutine
+def _sort(distances: np.ndarray, rows: np.ndarray) -> None:
+    for at in range(rows.size // 2 - 1, -1, -1):
+        _sink(distances, rows, at, distances[at], rows[at])
+    for size in range(rows.size - 1, 0, -1):
+        distance, row = distances[size], rows[size]
+        distances[size], rows[size] = distances[0], rows[0]
+        _sink(distances[:size], rows[:size], 0, distance, row)
+
+
 @kernel
-def _collect(kept: Kept, ends: np.ndarray, found: Neighbors) -> None:
-    """Write each query's rows to `found`, sorted and each once. `ends` starts as zeros."""
-    k, extras = kept.rows.shape[1], kept.extras[: kept.used[0]]
+def _collect(kept: Kept, starts: np.ndarray, rows: np.ndarray, distances: np.ndarray) -> int:
+    """Write the arrays of `Neighbors`, each row once; `starts` begins as zeros.
+
+    Returns their length, or -1 if a query lacks k rows at a finite distance.
+    """
+    k, ends, extras = kept.rows.shape[1], starts[1:], kept.extras[: kept.used[0]]
     for at in range(len(extras)):
         ends[extras[at, 0]] += kept.extra_distances[at] <= kept.limits[extras[at, 0]]
     start = 0
     for query in range(ends.size):
+        if k and kept.limits[query] == math.inf:
+            return -1
         for place in range(k):
-            found.distances[start + place] = kept.distances[query, place]
-            found.rows[start + place] = kept.rows[query, place]
+            distances[start + place] = kept.distances[query, k - 1 - place]
+            rows[start + place] = kept.rows[query, k - 1 - place]
+        if k > _MOST_SORTED:
+            _sort(distances[start : start + k], rows[start : start + k])
         ends[query], start = start + k, start + k + ends[query]
+    if not kept.ties and k:
+        return start
     for at in range(len(extras)):
         query = extras[at, 0]
         if kept.extra_distances[at] <= kept.limits[query]:
-            found.distances[ends[query]] = kept.extra_distances[at]
-            found.rows[ends[query]] = extras[at, 1]
+            distances[ends[query]], rows[ends[query]] = kept.extra_distances[at], extras[at, 1]
             ends[query] += 1
 
-    start = written = found.starts[0] = 0
+    start = written = 0
     for query in range(ends.size):
-        distances, rows = found.distances[start : ends[query]], found.rows[start : ends[query]]
+        end, previous = ends[query], -1
         # Exact ties can be all the rows, and need no order unless copies must meet.
         level = kept.ties and not kept.next_copy.size
-        for at in range(k, rows.size):
-            level &= distances[at] == distances[0]
-        unsorted = k if level else rows.size
-        if unsorted > k:
-            for at in range(unsorted // 2 - 1, -1, -1):
-                _sink(distances, rows, at, distances[at], rows[at])
-        for size in range(unsorted - 1, 0, -1):
-            distance, row = distances[size], rows[size]
-            distances[size], rows[size] = distances[0], rows[0]
-            _sink(distances[:size], rows[:size], 0, distance, row)
-        previous = -1
-        for at in range(rows.size):
+        for at in range(start + k, end):
+            level &= distances[at] == distances[start + k - 1]
+        if not level:
+            _sort(distances[start + k : end], rows[start + k : end])
+        for at in range(start, end):
             if rows[at] != previous:
-                previous = found.rows[written] = rows[at]
-                found.distances[written] = distances[at]
+                previous = rows[written] = rows[at]
+                distances[written] = distances[at]
                 written += 1
-        start, found.starts[query + 1] = ends[query], written
+        start, ends[query] = end, written
+    return written
 
 
 def collect(kept: Kept) -> Neighbors | None:
     """The result of a finished search, or None if it ran out of room."""
-    queries, extras = len(kept.limits), int(kept.used[0])
+    queries, extras = len(kept.limits), kept.used.item()
     if extras > len(kept.extras):
         return None
-    if math.inf in kept.limits and kept.rows.size:
+    size = queries * kept.rows.shape[1] + extras
+    starts, rows, distances = np.zeros(queries + 1, int), np.empty(size, int), np.empty(size)
+    size = _collect(kept, starts, rows, distances)
+    if size < 0:
         raise ValueError(
             "a neighbour is too far away for float64 (over 1.8e308): "
             "divide the data by a constant, or use a larger p"
         )
-    size = kept.rows.size + extras
-    found = Neighbors(np.empty(queries + 1, np.int64), np.empty(size, np.int64), np.empty(size))
-    _collect(kept, np.zeros(queries, np.int64), found)
-    size = found.starts[-1]
-    return Neighbors(found.starts, found.rows[:size], found.distances[:size])
+    return Neighbors(starts, rows[:size], distances[:size])

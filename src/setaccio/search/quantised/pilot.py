@@ -22,7 +22,7 @@ _DEVIATIONS = 2.5
 def scan_with_pilot(
     coded: Coded, pilot: Coded, queries: Rows, measure: Closure, kept: Kept
 ) -> None:
-    count, k = kept.rows.shape
+    count, k = len(kept.limits), kept.rows.shape[1]
     expected = k / THINNING  # of the k nearest in the sample: a Poisson count
     trial = keep(Goal(int(expected + _DEVIATIONS * math.sqrt(expected)) + 2), count, room=0)
     pilot.scan(queries, measure, trial)
