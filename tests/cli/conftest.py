@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from setaccio.cli import app
 from tests.workflow.made import customers, mail

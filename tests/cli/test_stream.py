@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import setaccio
-from setaccio.cli import app, lines
+from setaccio.cli import app, lines, session
 from setaccio.workflow import turns
 
 COMMAND = [sys.executable, "-m", "setaccio"]
@@ -105,6 +105,21 @@ def test_a_signal_saves_and_keeps_what_another_process_saved(run, stop):
     assert setaccio.load("m").n_samples_seen_ == 300 + 40 + 1
 
 
+@pytest.mark.parametrize(("learner", "learned"), [("winnow", 30), ("knn", 1)])
+def test_each_line_learned_before_a_signal_is_answered(run, monkeypatch, learner, learned):
+    run(f"train mail.csv -o m --learner {learner}")
+    encode = session._ENCODER.encode
+
+    def interrupted(reply):
+        monkeypatch.setattr(session._ENCODER, "encode", encode)
+        signal.raise_signal(signal.SIGINT)
+        return encode(reply)
+
+    monkeypatch.setattr(session._ENCODER, "encode", interrupted)
+    found = replies(run("stream m", '{"text": "spam1", "label": "spam"}\n' * 30, 130))
+    assert len(found) == setaccio.load("m").n_samples_seen_ - 300 == learned
+
+
 def test_an_idle_stream_saves_at_intervals_and_a_closed_pipe_is_quiet(run):
     with start("stream", "m", "--save-every", "0.05") as process:
         ask(process, text="hello there friend", label="ham")
@@ -125,8 +140,21 @@ def test_help_imports_no_heavy_library():
     done = subprocess.run(command, env=os.environ | source, capture_output=True, text=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "--max-false-positives" in done.stdout
-    assert "typer" in imported
+    assert "click" in imported
     assert not imported & {"numpy", "polars", "sklearn", "numba"}
+
+
+def test_what_is_kept_from_loading_still_loads_on_demand():
+    code = """
+import sys
+from setaccio.cli.startup import import_scikit_learn
+import_scikit_learn()
+assert not {"scipy.stats", "pandas"} & sys.modules.keys()
+import numpy, sklearn.utils.fixes
+numpy.testing.assert_equal(sklearn.utils.fixes._mode([1, 2, 2]).mode, [2])
+"""
+    source = {"PYTHONPATH": str(Path(setaccio.__file__).parents[1])}
+    subprocess.run([sys.executable, "-c", code], env=os.environ | source, check=True)
 
 
 def test_texts_that_come_together_are_learned_as_if_one_by_one(run, monkeypatch):

@@ -3,11 +3,12 @@ import json
 import numpy as np
 import pytest
 from sklearn import metrics
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
 
 import setaccio
 from setaccio.files import Reader, source
 from setaccio.workflow import Model, evaluate, fit_source, insights
+from setaccio.workflow.folds import make_folds
 from tests.workflow.made import blobs, customers, mail
 
 
@@ -45,6 +46,16 @@ def test_scores_are_scikit_learns_on_the_same_folds(classes):
     precision, recall, _, _ = metrics.precision_recall_fscore_support(y, guesses, average=None)
     assert [entry["precision"] for entry in result.per_class()] == pytest.approx(precision)
     assert [entry["recall"] for entry in result.per_class()] == pytest.approx(recall)
+
+
+@pytest.mark.filterwarnings("ignore:The least populated class")
+@pytest.mark.parametrize("stratify", [True, False])
+def test_the_folds_are_scikit_learns(stratify):
+    random = np.random.default_rng(0)
+    for _ in range(30):
+        y, count = random.geometric(0.5, random.integers(40, 90)), int(random.integers(2, 8))
+        splitter = (StratifiedKFold if stratify else KFold)(count, shuffle=True, random_state=0)
+        np.testing.assert_equal(make_folds(y, count, stratify), list(splitter.split(y, y)))
 
 
 def test_random_labels_score_chance():

@@ -7,11 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
-
 from setaccio.cli.options import Columns, Data, Dialect, Json, Scheduler, Trace
 from setaccio.cli.settings import LEARNER_HELP, Limit, Settings
 from setaccio.cli.terminal import progress, say
+from setaccio.cli.verb import Option
 
 
 def evaluate(

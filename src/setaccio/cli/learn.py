@@ -4,11 +4,10 @@ import re
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
-
 from setaccio.cli.options import Columns, Correct, Data, Dialect, ModelPath, Trace
 from setaccio.cli.settings import Limit
 from setaccio.cli.terminal import counted, progress, say
+from setaccio.cli.verb import Option
 
 
 def learn(

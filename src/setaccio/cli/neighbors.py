@@ -3,10 +3,9 @@
 import sys
 from typing import Annotated
 
-from typer import Option
-
 from setaccio.cli.options import Columns, Data, Dialect, ModelPath, Output, Row
 from setaccio.cli.terminal import progress
+from setaccio.cli.verb import Option
 
 _MOST_LINES = 1 << 19  # held at once
 

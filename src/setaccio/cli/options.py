@@ -1,25 +1,13 @@
 """Arguments and options that several verbs take, each declared once."""
 
-import inspect
-import sys
-from collections.abc import Callable
-from dataclasses import dataclass, is_dataclass
-from functools import wraps
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-from typer import Argument, Option
+from setaccio.cli.verb import Argument, Option
 
-from setaccio.cli.terminal import say
-
-Data = Annotated[
-    str,
-    Argument(
-        metavar="DATA", help="A file, a folder of texts, - for standard input, or sample:NAME."
-    ),
-]
-ModelPath = Annotated[Path, Argument(metavar="MODEL", help="The model file.")]
+Data = Annotated[str, Argument("DATA")]
+ModelPath = Annotated[Path, Argument("MODEL")]
 Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Write the CSV to this file.")
 ]
@@ -108,41 +96,3 @@ class Doubts:
             unsure_blank=blank,
             distances=self.distance,
         )
-
-
-def as_verb(function: Callable[..., None]) -> Callable[..., None]:
-    """Make options of the fields of `function`'s dataclass parameters, and messages of errors."""
-    groups = {}
-    parameters: list[inspect.Parameter] = []
-    for parameter in inspect.signature(function).parameters.values():
-        if is_dataclass(group := parameter.annotation):
-            groups[parameter.name] = group, inspect.signature(group).parameters  # type: ignore[arg-type]
-            parameters += groups[parameter.name][1].values()
-        else:
-            parameters.append(parameter)
-
-    @wraps(function)
-    def verb(**given: Any) -> None:
-        for name, (group, fields) in groups.items():
-            given[name] = group(**{field: given.pop(field) for field in fields})  # type: ignore[operator]
-        try:
-            function(**given)
-            sys.stdout.flush()
-        except BrokenPipeError:
-            raise  # Typer ends quietly
-        except (ValueError, OSError, MemoryError, ImportError) as error:
-            say(f"Error: {describe_error(error)}")
-            raise typer.Exit(1) from None
-
-    by_name = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
-    verb.__signature__ = inspect.Signature(by_name)  # type: ignore[attr-defined]
-    verb.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return verb
-
-
-def describe_error(error: BaseException) -> str:
-    if isinstance(error, MemoryError):
-        return "there is not enough memory. Winnow learns a file of any size, in chunks."
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
-    return " ".join(str(error).split("\n"))

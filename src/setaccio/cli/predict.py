@@ -7,10 +7,9 @@ from functools import partial
 from itertools import count
 from typing import Annotated, Any
 
-from typer import Option
-
 from setaccio.cli.options import Columns, Data, Dialect, Doubts, ModelPath, Output, Scheduler, Trace
 from setaccio.cli.terminal import counted, progress, say
+from setaccio.cli.verb import Option
 
 _MOST_PROBABILITIES = 1 << 22  # held at once
 _SAMPLE = 200

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import signal
 import sys
 import threading
@@ -10,13 +11,12 @@ from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
-import typer
 
 from setaccio.cli import lines
 from setaccio.cli.lines import Example
 from setaccio.cli.live import LiveModel
-from setaccio.cli.options import Columns, Doubts, describe_error
-from setaccio.cli.terminal import counted, say
+from setaccio.cli.options import Columns, Doubts
+from setaccio.cli.terminal import counted, describe_error, say
 
 _BAD_LINE = ValueError, TypeError, OverflowError, RecursionError
 _ENCODER = json.JSONEncoder(default=str)
@@ -26,7 +26,7 @@ _Item = tuple[int, Example, dict[str, Any]]
 
 
 class _Stopped(BaseException):
-    """A signal came while the session was waiting."""
+    """A signal has come."""
 
 
 class Session:
@@ -34,37 +34,37 @@ class Session:
 
     def __init__(self, live: LiveModel, columns: Columns, doubts: Doubts) -> None:
         self._live, self._columns, self._doubts = live, columns, doubts
-        self._signal, self._is_busy = 0, False
+        self._signals: list[int] = []
+        self._stops_at = math.inf
 
     def run(self, save_every: float) -> None:
         """Serve standard input until it ends, a signal comes, or the output is closed."""
-        live, count = self._live, 0
+        live, count, batches = self._live, 0, lines.arrivals(sys.stdin.buffer)
         with self._signals_deferred(), self._saving(save_every), contextlib.suppress(_Stopped):
-            try:
-                for batch in lines.arrivals(sys.stdin.buffer):
-                    numbered = enumerate(batch, count + 1)
-                    for reply in self._serve([pair for pair in numbered if pair[1].strip()]):
-                        sys.stdout.write(_ENCODER.encode(reply) + "\n")
-                    sys.stdout.flush()
-                    count += len(batch)
-            finally:
-                self._is_busy = True
+            while True:
+                with self._stoppable(signals=1):
+                    if (batch := next(batches, None)) is None:
+                        break
+                numbered = [pair for pair in enumerate(batch, count + 1) if pair[1].strip()]
+                count, replies = count + len(batch), list[str]()
+                with contextlib.suppress(_Stopped):
+                    replies += (_ENCODER.encode(reply) + "\n" for reply in self._serve(numbered))
+                with self._stoppable(signals=2):  # the reader may have stalled
+                    print("".join(replies), end="", flush=True)
         if live.learned:
             say(f"Saved {live.path}, which learned {counted(live.learned, 'example')}.")
             if live.model.cutoff_ is not None:
                 say("The limit on false positives may no longer hold: learn --check sets it again.")
-        if self._signal:
-            raise typer.Exit(128 + self._signal)
+        if self._signals:
+            raise SystemExit(128 + self._signals[0])
 
     @contextlib.contextmanager
     def _signals_deferred(self) -> Iterator[None]:
-        """A signal ends any wait at once, but lets an update or a save finish."""
+        """A signal ends a wait for input at once. A line that was learned still gets its answer."""
 
         def stop(number: int, _: Any) -> None:
-            self._signal = number
-            if not self._is_busy:
-                self._is_busy = True
-                raise _Stopped
+            self._signals.append(number)
+            self._heed_signals()
 
         before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
         try:
@@ -72,6 +72,20 @@ class Session:
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)
+
+    @contextlib.contextmanager
+    def _stoppable(self, signals: int) -> Iterator[None]:
+        self._stops_at = signals
+        try:
+            self._heed_signals()
+            yield
+        finally:
+            self._stops_at = math.inf
+
+    def _heed_signals(self) -> None:
+        if len(self._signals) >= self._stops_at:
+            self._stops_at = math.inf
+            raise _Stopped
 
     @contextlib.contextmanager
     def _saving(self, seconds: float) -> Iterator[None]:
@@ -130,29 +144,23 @@ class Session:
         """Answer and learn labelled lines: all in one go, where the model can."""
         examples, replies = [example for _, example, _ in items], None
         if not (self._doubts.marks or self._doubts.distance):
-            self._is_busy = True
             with self._live.lock:
                 answers = self._live.take_turns(examples)
                 replies = answers and self._replies(examples, answers)
-            self._is_busy = False
         yield from replies or self._answer_and_learn(items)
-        if self._signal:
-            raise _Stopped
 
     def _answer_and_learn(self, items: list[_Item]) -> Iterator[dict[str, Any]]:
         for item in items:
             number, example, record = item
-            self._is_busy = True
+            if self._signals:
+                raise _Stopped
             try:
                 (reply,) = self._answer([item])
                 with self._live.lock:
                     self._learn(example, record)
             except _BAD_LINE as error:
                 reply = _complaint(number, error)
-            self._is_busy = False
             yield reply
-            if self._signal:
-                raise _Stopped
 
     def _answer(self, items: list[_Item]) -> list[dict[str, Any]]:
         examples, doubts = [example for _, example, _ in items], self._doubts

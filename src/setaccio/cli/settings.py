@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from typer import Option
+from setaccio.cli.verb import Option
 
 LEARNER_HELP = "auto (the default), winnow, winnow1, winnow2, knn, tree or rote."
 LearnerName = Annotated[str | None, Option(metavar="L", help=LEARNER_HELP)]

@@ -2,10 +2,9 @@
 
 from typing import Annotated
 
-from typer import Option
-
 from setaccio.cli.options import Columns, Correct, Doubts, ModelPath
 from setaccio.cli.settings import LearnerName, Limit, Settings
+from setaccio.cli.verb import Option
 
 
 def stream(

@@ -17,6 +17,14 @@ def say(*sentences: str) -> None:
         print(harmless(sentence), file=sys.stderr, flush=True)
 
 
+def describe_error(error: BaseException) -> str:
+    if isinstance(error, MemoryError):
+        return "there is not enough memory. Winnow learns a file of any size, in chunks."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return " ".join(str(error).split("\n"))
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -4,11 +4,10 @@ from itertools import count
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 from setaccio.cli.options import Columns, Data, Dialect, Trace
 from setaccio.cli.settings import LearnerName, Limit, Settings
 from setaccio.cli.terminal import counted, progress, say
+from setaccio.cli.verb import Option
 
 
 def train(

@@ -4,7 +4,6 @@ import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn import metrics
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from setaccio.workflow.targets import suited_score
@@ -27,6 +26,8 @@ def summarise(outcome: Outcome) -> dict[str, float | None]:
     """The usual scores for the kind of outcome. One that is not defined is None."""
     truth, guesses, probabilities, focus = outcome
     if probabilities is None:
+        from sklearn import metrics
+
         return {
             "r2": metrics.r2_score(truth, guesses) if len(truth) > 1 else None,
             "mean_absolute_error": metrics.mean_absolute_error(truth, guesses),
@@ -50,10 +51,14 @@ def summarise(outcome: Outcome) -> dict[str, float | None]:
 
 
 def _areas(wanted: np.ndarray, scores: np.ndarray) -> tuple[float, float]:
-    """Average precision and ROC AUC. Both come from one sorting of the scores."""
-    false, true = metrics.roc_curve(wanted, scores, drop_intermediate=False)[:2]
-    hits, alarms = true[1:] * wanted.sum(), false[1:] * (len(wanted) - wanted.sum())
-    return np.diff(true) @ (hits / (hits + alarms)), np.trapezoid(true, false)
+    """Average precision and ROC AUC. Both come from one sorting, where scikit-learn has two."""
+    ranked = np.sort(scores)
+    steps = np.append(True, ranked[1:] != ranked[:-1])
+    flagged = (len(ranked) - np.flatnonzero(steps))[::-1]  # at each score, from the highest
+    positives = np.sort(scores[wanted.astype(bool)])
+    hits = len(positives) - positives.searchsorted(ranked[steps])[::-1]
+    true, false = (np.append(0, counts / counts[-1]) for counts in (hits, flagged - hits))
+    return np.diff(true) @ (hits / flagged), np.trapezoid(true, false)
 
 
 def is_right(outcome: Outcome) -> np.ndarray:
@@ -76,7 +81,9 @@ def tally(outcome: Outcome) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def check_scoring(name: str) -> None:
-    if name not in metrics.get_scorer_names():
+    from sklearn.metrics import get_scorer_names
+
+    if name not in get_scorer_names():
         raise ValueError(
             f"There is no score {name!r}. Choose one of scikit-learn's, such as accuracy, "
             "balanced_accuracy, f1, f1_macro, average_precision, roc_auc or neg_log_loss."
@@ -85,6 +92,8 @@ def check_scoring(name: str) -> None:
 
 def named_score(name: str, outcome: Outcome) -> float:
     """The score that scikit-learn calls `name`. Higher is better."""
+    from sklearn.metrics import get_scorer
+
     check_scoring(name)
     truth, guesses, probabilities, focus = outcome
     if probabilities is not None and truth.ndim == 2:
@@ -98,7 +107,7 @@ def named_score(name: str, outcome: Outcome) -> float:
         probabilities = np.column_stack([1 - chance, chance])
     try:
         with warnings.catch_warnings(action="ignore"):  # a class that is never predicted scores 0
-            return float(metrics.get_scorer(name)(_Replay(guesses, probabilities), None, truth))
+            return float(get_scorer(name)(_Replay(guesses, probabilities), None, truth))
     except (ValueError, AttributeError, IndexError) as error:
         raise ValueError(f"The score {name!r} does not suit these labels: {error}") from None
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from setaccio.learner import check_labels
+from setaccio.workflow.description import listed
 
 Task = Literal["classify", "multilabel", "regress"]
 
@@ -79,8 +80,7 @@ def find_class(name: Any, classes: np.ndarray) -> Any:
     for key in (str, plain):
         if len(found := [value for value in known if key(value) == key(name)]) == 1:
             return found[0]
-    listed = ", ".join(map(repr, known[:12])) + ", ..." * (len(known) > 12)
-    raise ValueError(f"There is no class {name!r}. The classes are {listed}.")
+    raise ValueError(f"There is no class {name!r}. The classes are {listed(known, 12)}.")
 
 
 def score_for_rare_class(y: np.ndarray) -> str | None:

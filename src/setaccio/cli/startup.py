@@ -1,0 +1,44 @@
+"""Keep scikit-learn from importing what no command uses, which is half of a small job's time.
+
+Only the command line does this, since it owns its process.
+"""
+
+import sys
+from contextlib import ExitStack
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+_UNUSED = "numpy.f2py", "numpy.testing", "pandas", "scipy.stats"
+
+
+class _StandIn(ModuleType):
+    """Satisfies ``import name``, and imports the real module when something in it is wanted."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        package, _, own_name = name.rpartition(".")
+        self._places = [(sys.modules, name)]
+        if package:
+            self._places.append((vars(import_module(package)), own_name))
+        for table, key in self._places:
+            table[key] = self
+
+    def withdraw(self) -> None:
+        while self._places:
+            table, key = self._places.pop()
+            del table[key]
+
+    def __getattr__(self, attribute: str) -> Any:
+        if attribute.startswith("__") and attribute != "__path__":  # a look, and not a use
+            raise AttributeError(attribute)
+        self.withdraw()
+        return getattr(import_module(self.__name__), attribute)
+
+
+def import_scikit_learn() -> None:
+    with ExitStack() as stack:
+        for name in _UNUSED:
+            if name not in sys.modules:
+                stack.callback(_StandIn(name).withdraw)
+        import_module("sklearn.base")
