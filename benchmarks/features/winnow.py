@@ -1,6 +1,6 @@
 """The Winnows beside scikit-learn's Perceptron and River's.
 
-A model must be as accurate as the peer's, to within `_SLACK`, on rows that neither has learned.
+A model must be as accurate as the peer's, to within `_slack`, on rows that neither has learned.
 """
 
 import copy
@@ -22,7 +22,6 @@ from benchmarks.features.table import Contest, feature
 from benchmarks.features.text import FEWER, messages
 from setaccio import BalancedWinnow, TextVectorizer, Winnow1, Winnow2
 
-_SLACK = 0.05
 _PASSES = 5
 _TESTS = 1000
 _VECTORIZERS = {
@@ -67,12 +66,17 @@ def bits(form: str, size: int) -> Task:
     return _task(form, X, X[:, :3].any(axis=1))
 
 
+def _slack(size: int) -> float:
+    """Models of few rows differ by chance."""
+    return 0.02 + 1.5 / size**0.5
+
+
 def _as_accurate(task: Task) -> Callable[[Any, dict[str, Any]], None]:
     def check(ours: Any, theirs: dict[str, Any]) -> None:
         best = max(
             np.mean(m.predict(task.encode(task.test)) == task.truth) for m in theirs.values()
         )
-        assert np.mean(ours.predict(task.test) == task.truth) > best - _SLACK
+        assert np.mean(ours.predict(task.test) == task.truth) > best - _slack(len(task.y))
 
     return check
 
@@ -230,7 +234,7 @@ def _word_counts(size: int) -> list[tuple[dict[str, int], bool]]:
 
 
 def _as_often_right(ours: float, theirs: dict[str, float]) -> None:
-    assert ours > max(theirs.values()) - _SLACK
+    assert ours > max(theirs.values()) - 0.05
 
 
 @feature("`BalancedWinnow.predict_one`, then `learn_one`", ["dicts"], FEWER)
@@ -278,7 +282,7 @@ def row_by_row(_: str, size: int) -> Contest:
         return right / size
 
     def check(ours: float, theirs: dict[str, float]) -> None:
-        assert ours > theirs["Perceptron"] - 1 / size**0.5
+        assert ours > theirs["Perceptron"] - _slack(size)
 
     peers = {"Perceptron": partial(run, Perceptron().fit(test, truth))}
     return Contest(partial(run, BalancedWinnow().fit(test, truth)), peers, check)

@@ -1,14 +1,21 @@
 """What all estimators share, once: checked input, growing classes, and the methods on dicts."""
 
-from setaccio.learner.base import Classifier, Learner, all_or_nothing, raise_winners
+from setaccio.learner.base import (
+    Classifier,
+    CorrectionError,
+    Learner,
+    all_or_nothing,
+    raise_winners,
+)
 from setaccio.learner.explanation import Explanation, printable
 from setaccio.learner.labels import Coding, check_labels, encode_labels
-from setaccio.learner.rows import Rows, check_rows
+from setaccio.learner.rows import Rows, check_rows, refuse_non_finite
 from setaccio.learner.weights import check_sample_weight, class_weights
 
 __all__ = [
     "Classifier",
     "Coding",
+    "CorrectionError",
     "Explanation",
     "Learner",
     "Rows",
@@ -20,4 +27,5 @@ __all__ = [
     "encode_labels",
     "printable",
     "raise_winners",
+    "refuse_non_finite",
 ]

@@ -14,6 +14,17 @@ from setaccio.learner.rows import Rows, check_rows
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+class CorrectionError(ValueError):
+    """``correct`` could not put the example number `row` right, and changed nothing."""
+
+    def __init__(self, problem: str, row: int) -> None:
+        super().__init__(problem, row)
+        self.problem, self.row = problem, int(row)
+
+    def __str__(self) -> str:
+        return self.problem
+
+
 def all_or_nothing(method: F) -> F:
     """Put the model's attributes back if `method` raises.
 
@@ -57,26 +68,35 @@ class Learner(BaseEstimator):
 
     def _unlearn(self) -> None:
         """Drop the attributes whose names end in an underscore, as ``fit`` begins by doing."""
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
+        self.__dict__ = {name: value for name, value in vars(self).items() if name[-1] != "_"}
 
     def _check_rows(self, X: Any, *, reset: bool, **options: bool) -> Rows:
         """`check_rows`, and `_check_columns`."""
         rows = check_rows(X, **options)
-        self._check_columns(X if hasattr(X, "columns") else rows, reset=reset)
+        self._check_columns(X if hasattr(type(X), "columns") else rows, reset=reset)
         return rows
 
     def _check_columns(self, X: Any, *, reset: bool) -> None:
         """Record (`reset`) or compare the number and names of a matrix's or frame's columns."""
-        if hasattr(X, "columns") or hasattr(self, "feature_names_in_"):
-            names = [*getattr(X, "columns", ())]
-            known = getattr(self, "feature_names_in_", np.empty(0)).tolist()
-            if reset or not all(type(name) is str for name in names) or names != known or not known:
-                validate_data(self, X, reset=reset, skip_check_array=True)
-        elif reset:
+        names, known = _column_names(X), getattr(self, "feature_names_in_", None)
+        if not reset:
+            expected = (
+                getattr(self, "n_features_in_", None),
+                [] if known is None else known.tolist(),
+            )
+            if (X.shape[1], names) != expected:  # scikit-learn words the warning or the error
+                validate_data(self, X, reset=False, skip_check_array=True)
+        elif set(map(type, names)) == {str} and len(set(names)) == len(names):
+            self.n_features_in_, self.feature_names_in_ = len(names), np.array(names, object)
+        elif names or known is not None:
+            validate_data(self, X, reset=True, skip_check_array=True)
+        else:
             self.n_features_in_ = X.shape[1]
-        elif X.shape[1] != getattr(self, "n_features_in_", None):
-            validate_data(self, X, reset=False, skip_check_array=True)
+
+
+def _column_names(X: Any) -> list[Any]:
+    names = getattr(X, "columns", [])
+    return names.tolist() if hasattr(names, "tolist") else list(names)
 
 
 class Classifier(ClassifierMixin, Learner):

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils import column_or_1d
 
 _FAMILIES = dict.fromkeys("biuf", "numbers") | dict.fromkeys("UT", "strings")
+_FEW = 100  # labels, which are sooner looked up one by one than grouped
 
 
 class Coding(NamedTuple):
@@ -61,6 +62,10 @@ def _narrow(labels: np.ndarray) -> np.ndarray:
 
 def encode_labels(labels: np.ndarray, known: np.ndarray | None = None) -> Coding:
     """Merge checked `labels` into the sorted classes `known`, and number them."""
+    if known is not None and len(labels) < _FEW and known.dtype == labels.dtype != object:
+        codes = known.searchsorted(labels)
+        if len(known) and known.take(codes, mode="clip").tolist() == labels.tolist():
+            return Coding(known, codes.astype(np.int32), None)
     distinct, codes = _distinct(labels)
     if known is None or not len(known):
         return Coding(distinct, codes, np.empty(0, np.int32))
@@ -78,16 +83,13 @@ def encode_labels(labels: np.ndarray, known: np.ndarray | None = None) -> Coding
 
 
 def _distinct(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    if (
-        labels.dtype.kind in "biu"
-        and len(labels) > 1000
-        and 0 <= labels.min() <= labels.max() < 4096
-    ):
+    """The distinct labels, sorted, and each label's place among them."""
+    if labels.dtype.kind in "biu":
         numbers = labels.astype(np.intp, copy=False)
-        present = np.zeros(4096, bool)
-        present[numbers] = True
-        codes = (present.cumsum(dtype=np.int32) - 1).take(numbers)
-        return np.flatnonzero(present).astype(labels.dtype), codes
+        if 0 <= np.bitwise_or.reduce(numbers) < 4096:
+            present = np.bincount(numbers).astype(bool)
+            codes = (present.cumsum(dtype=np.int32) - 1).take(numbers)
+            return present.nonzero()[0].astype(labels.dtype), codes
     if labels.dtype.kind not in "OU":
         distinct = np.sort(np.unique_values(labels))
         return distinct, distinct.searchsorted(labels).astype(np.int32)

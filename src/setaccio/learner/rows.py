@@ -1,5 +1,7 @@
 """Numeric input, checked once at the edge: kernels check nothing."""
 
+import math
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,46 +11,53 @@ from sklearn.utils import check_array
 Rows: TypeAlias = np.ndarray | sparse.csr_array
 
 
-def check_rows(X: Any, *, allow_nan: bool = False, ordered: bool = True) -> Rows:
+def check_rows(
+    X: Any, *, allow_nan: bool = False, ordered: bool = True, finite: bool = True
+) -> Rows:
     """`X` as a C-contiguous matrix, or as CSR, with at least one row and one column.
 
     The dtype is kept if it is boolean, integer, float32 or float64. The result may share memory
     with `X` and may be read-only; `X` is never changed. CSR comes with sorted indices, no
-    duplicates and no stored zeros, unless `ordered` is false.
+    duplicates and no stored zeros, unless `ordered` is false. A caller that reads every value
+    anyway may pass ``finite=False``, and call `refuse_non_finite` when it meets a bad one.
     """
-    if has_only_numbers(X):
-        X = X.to_numpy()
-    elif hasattr(X, "columns") and hasattr(X, "sparse"):  # pandas, with every column sparse
-        X = X.sparse.to_coo() if all(kind.fill_value == 0 for kind in X.dtypes) else X.to_numpy()
-    if sparse.issparse(X):
+    if type(X) is not np.ndarray:
+        X = _as_matrix(X)
+    if type(X) is np.ndarray or not sparse.issparse(X):
+        if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf"):
+            X = check_array(X, ensure_all_finite=False, input_name="X")
+        rows = np.ascontiguousarray(X, _kernel_dtype(X.dtype))
+        values = rows.ravel()
+    else:
         rows = _check_sparse(X, ordered)
         values = rows.data
-    else:
-        if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf"):
-            if np.ma.is_masked(X):
-                X = X.astype(np.float64).filled(np.nan)
-            X = check_array(X, ensure_all_finite=False, input_name="X")
-        rows = values = np.ascontiguousarray(X, dtype=_kernel_dtype(X.dtype))
-    if values.dtype.kind == "f":
-        with np.errstate(all="ignore"):
-            suspect = not np.isfinite(values.sum())
-        if suspect:
-            _refuse_non_finite(rows, allow_nan)
+    # Unlike `sum`, `einsum` does not warn of an overflow.
+    if finite and values.dtype.kind == "f" and not math.isfinite(np.einsum("i->", values)):
+        refuse_non_finite(rows, allow_nan)
     return rows
+
+
+def _as_matrix(X: Any) -> Any:
+    if has_only_numbers(X):
+        return X.to_numpy()
+    if hasattr(X, "columns") and hasattr(X, "sparse"):  # pandas, with every column sparse
+        return X.sparse.to_coo() if all(kind.fill_value == 0 for kind in X.dtypes) else X.to_numpy()
+    return X.astype(np.float64).filled(np.nan) if np.ma.is_masked(X) else X
 
 
 def has_only_numbers(X: Any) -> bool:
     """Whether `X` is a pandas or Polars frame of plain floats and integers. This is quick."""
-    if not (hasattr(X, "columns") and hasattr(X, "to_numpy") and hasattr(X, "dtypes")):
+    if not (hasattr(type(X), "columns") and hasattr(X, "to_numpy")):
         return False
-    return all(
-        dtype.kind in "iuf" if isinstance(dtype, np.dtype) else _is_polars_number(dtype)
-        for dtype in set(X.dtypes)
-    )
+    return all(map(_is_number, set(map(type, getattr(X, "dtypes", [None])))))
 
 
-def _is_polars_number(dtype: Any) -> bool:
-    return hasattr(dtype, "to_python") and dtype.to_python() in (int, float)
+@cache
+def _is_number(kind: Any) -> bool:
+    """Whether `kind`, the class of a NumPy or Polars dtype, is that of floats or integers."""
+    if issubclass(kind, np.dtype):
+        return np.dtype(kind.type).kind in "iuf"
+    return hasattr(kind, "is_float") and (kind.is_float() or kind.is_integer())
 
 
 def place_of(rows: Rows, position: int) -> str:
@@ -60,6 +69,7 @@ def place_of(rows: Rows, position: int) -> str:
     return f"row {row}, column {column}"
 
 
+@cache
 def _kernel_dtype(dtype: np.dtype) -> np.dtype:
     if dtype.kind == "c":
         raise ValueError("Complex data not supported: pass real and imaginary parts as columns.")
@@ -70,7 +80,8 @@ def _kernel_dtype(dtype: np.dtype) -> np.dtype:
     return np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64)
 
 
-def _refuse_non_finite(rows: Rows, allow_nan: bool) -> None:
+def refuse_non_finite(rows: Rows, allow_nan: bool = False) -> None:
+    """Raise if `rows` hold infinity, or NaN where it is not allowed."""
     values = rows.ravel() if isinstance(rows, np.ndarray) else rows.data
     bad = np.isinf(values) if allow_nan else ~np.isfinite(values)
     if bad.any():

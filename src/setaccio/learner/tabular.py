@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 
 from setaccio.features import TableEncoder
 from setaccio.features.table.checks import require_length
-from setaccio.learner.base import Classifier, all_or_nothing
+from setaccio.learner.base import Classifier, CorrectionError, all_or_nothing
 from setaccio.learner.labels import check_labels, encode_labels
 from setaccio.learner.rows import Rows, check_rows
 from setaccio.learner.store import Store, check_ids
@@ -121,7 +121,9 @@ class TableClassifier(Classifier):
                 return self._drop_unused_words()
             if not all(self._repeat(lessons.take([place])) for place in wrong):
                 break
-        raise ValueError(f"Rows {wrong.tolist()} cannot all be put right: do some contradict?")
+        raise CorrectionError(
+            f"Rows {wrong.tolist()} cannot all be put right: do some contradict?", wrong[0]
+        )
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each row's probability for each of `classes_`."""

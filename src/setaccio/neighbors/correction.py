@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from setaccio.learner import CorrectionError
 from setaccio.neighbors.cache import Cache
 from setaccio.neighbors.memory import Batch
 from setaccio.neighbors.votes import Voters
@@ -58,9 +59,10 @@ def correct(model: "KNeighborsClassifier", X: Any, y: Any, above: Any, ids: Any)
         twins = voters.distances <= reach
         weights = _outvoting(model, voters, twins, targets[wrong], above[wrong])
         model._add(Batch(rows[wrong], targets[wrong], weights, ids[wrong]))
-    raise ValueError(
+    raise CorrectionError(
         f"Row {wrong[0]} cannot be put right: an identical row has another label and cannot be "
-        "outvoted, or the window is too small to hold the copies."
+        "outvoted, or the window is too small to hold the copies.",
+        wrong[0],
     )
 
 

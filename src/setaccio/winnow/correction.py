@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logit
 
+from setaccio.learner import CorrectionError
 from setaccio.winnow import loop, named
 from setaccio.winnow.answers import Predictor
 from setaccio.winnow.arrays import BIAS, COMMON, LANES, SLOT
@@ -43,9 +44,10 @@ def correct_rows(model: Predictor, X: Any, y: Any, above: Any) -> None:
             one = slice(row, row + 1)
             mended = _mend(model, rows.take(one), truth[one], least[one], round_ < 3)
             if not mended or round_ > when + _PATIENCE:
-                raise ValueError(
+                raise CorrectionError(
                     f"No update puts row {row} right: it contradicts other rows, or has no "
-                    "feature with a weight that can move. The model is unchanged."
+                    "feature with a weight that can move. The model is unchanged.",
+                    row,
                 )
     model.n_samples_seen_ += n_rows
 
