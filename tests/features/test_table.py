@@ -1,3 +1,4 @@
+import collections
 import copy
 import datetime as dt
 import decimal
@@ -29,6 +30,10 @@ CONTAINERS = {
     "pandas nullable": lambda columns: pd.DataFrame(columns).convert_dtypes(),
     "pandas objects": lambda columns: pd.DataFrame(columns).astype(object),
     "pandas categories": lambda columns: pd.DataFrame(columns).astype({"colour": "category"}),
+    "pandas arrow": lambda columns: pl.DataFrame(columns).to_pandas(
+        use_pyarrow_extension_array=True
+    ),
+    "arrow": lambda columns: pl.DataFrame(columns).to_arrow(),
     "polars": pl.DataFrame,
     "polars categories": lambda columns: pl.DataFrame(columns).cast(
         {"colour": pl.Categorical, "day": pl.Date}
@@ -142,3 +147,21 @@ def test_numbers_are_not_mixed():
         assert not is_mixed(CONTAINERS[container](numbers))
         assert has_gaps(CONTAINERS[container](numbers))
         assert not has_gaps(CONTAINERS[container]({"b": numbers["b"]}))
+
+
+@pytest.mark.parametrize("odd", [True, None, decimal.Decimal(1), np.float32(1), pd.NA, "1"])
+def test_dicts_of_numbers_are_read_as_lists_are(odd):
+    rows = [[1.5, 2], [3, odd]]
+    dicts = [collections.defaultdict(float, a=0.5), *({"a": a, "b": b} for a, b in rows)]
+    if isinstance(odd, str):
+        with pytest.raises(ValueError, match="'b' mixes kinds"):
+            TableEncoder().learn(dicts[1:])
+    else:
+        expected = TableEncoder().learn([*rows, [0.5, None]])
+        assert_array_equal(TableEncoder().learn(dicts[1:]), expected[:2])
+        assert_array_equal(TableEncoder().learn(dicts[1:] + dicts[:1]), expected)
+
+
+def test_the_widest_integers_are_numbers():
+    X = pl.DataFrame({"n": pl.Series([2**100, None], dtype=pl.Int128)})
+    assert_array_equal(TableEncoder().learn(X), [[2.0**100], [nan]])

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from setaccio.features.table.columns import Column, Kind, number, read_objects, word
+from setaccio.features.table.columns import Column, Kind, number, read_objects, translate, word
 
 _PARSERS = {
     "number": float,
@@ -70,13 +70,13 @@ def conform(column: Column, kind: Kind, name: str) -> Column:
         return read_objects(texts, name)
     if column.kind != "nominal":
         raise ValueError(f"column {name!r} held {kind} values in training, not {column.kind}s")
-    values = np.full(len(column.words) + 1, np.nan)
+    meanings = []
     for place, text in enumerate(column.words):
         try:
-            values[place] = _PARSERS[kind](text)
+            meanings.append(_PARSERS[kind](text))
         except ValueError:
             row = np.argmax(column.values == place)
             raise ValueError(
                 f"column {name!r} held {kind}s in training, but row {row} has {text!r}"
             ) from None
-    return Column(kind, values[np.fmin(column.values, len(column.words)).astype(np.intp)])
+    return Column(kind, translate(column.values, meanings))

@@ -1,16 +1,14 @@
-"""One column of a frame, an array or a list, read into a kind and an array of numbers."""
+"""One column of an array or a list, read into a kind and an array of numbers."""
 
 import datetime as dt
 import decimal
 import math
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
-import narwhals as nw
 import numpy as np
-from scipy import sparse
 
 Kind = Literal["number", "date", "boolean", "nominal", "empty"]
 """What a column holds. It is "empty" for as long as it has held only gaps."""
@@ -23,7 +21,6 @@ _KINDS_OF_TYPES: list[tuple[Any, Kind]] = [
     (dt.date | np.datetime64, "date"),
     (numbers.Real | decimal.Decimal | dt.timedelta | dt.time, "number"),
 ]
-_NOT_PLAIN = str, bytes, dt.date, dt.time, dt.timedelta, np.datetime64, np.timedelta64
 
 
 class Column(NamedTuple):
@@ -33,55 +30,11 @@ class Column(NamedTuple):
     values: np.ndarray
     words: Sequence[str] = ()
 
-
-def is_dicts(X: Any) -> bool:
-    """Whether `X` is a list of dicts, judged by its first row."""
-    return isinstance(X, list | tuple) and len(X) > 0 and isinstance(X[0], Mapping)
-
-
-def is_frame(X: Any) -> bool:
-    return not isinstance(X, np.ndarray | list) and nw.dependencies.is_into_dataframe(X)
-
-
-def is_mixed(X: Any) -> bool:
-    """Whether `X` holds words, dates or times, which only a `TableEncoder` can turn into numbers.
-
-    Numbers and booleans do not count, with or without gaps.
-    """
-    if sparse.issparse(X):
-        return False
-    if is_frame(X):
-        frame = nw.from_native(X, eager_only=True)
-        return any(
-            dtype.is_temporal() or read_series(frame.get_column(name)).kind in ("nominal", "date")
-            for name, dtype in frame.schema.items()
-            if not dtype.is_numeric()
-        )
-    rows = [X] if isinstance(X, Mapping) else X
-    if is_dicts(rows):
-        values: Iterable[Any] = (value for row in rows for value in row.values())
-    else:
-        array = np.asarray(rows)
-        if array.dtype != object:
-            return array.dtype.kind in "SUTMm"
-        values = array.flat
-    return any(issubclass(cls, _NOT_PLAIN) for cls in set(map(type, values)))
-
-
-def has_gaps(X: Any) -> bool:
-    """Whether `X`, which is not mixed, holds a gap. A key that a dict lacks does not count."""
-    if sparse.issparse(X):
-        return False
-    if is_frame(X):
-        X = nw.from_native(X, eager_only=True).to_numpy()
-    elif is_dicts(X):
-        X = [value for row in X for value in row.values()]
-    array = np.asarray(X)
-    if np.ma.is_masked(X):
-        return True
-    if array.dtype == object:
-        return any(map(_is_gap, array.flat))
-    return array.dtype.kind == "f" and bool(np.isnan(array.min(initial=0)))
+    @staticmethod
+    def of(kind: Kind, values: np.ndarray, words: Sequence[str] = ()) -> "Column":
+        """A column of that kind, or an empty one if it holds only gaps."""
+        only_gaps = math.isnan(values[0]) and np.isnan(values).all()
+        return Column("empty" if only_gaps else kind, values, words)
 
 
 def word(value: Any) -> str:
@@ -93,44 +46,30 @@ def word(value: Any) -> str:
     return str(value)
 
 
-def read_series(series: nw.Series[Any]) -> Column:
-    """Read a frame's column. A categorical is nominal, even when its categories are numbers."""
-    dtype = series.dtype
-    if dtype in (nw.String, nw.Categorical, nw.Enum):
-        return _read_categories(series)
-    if dtype.is_numeric() or dtype == nw.Boolean:
-        array = series.to_numpy()
-        if array.dtype.kind in "biuf":
-            return read_array(array, series.name)
-    if dtype in (nw.Datetime, nw.Date):
-        return _column("date", series.dt.timestamp("us").to_numpy().astype(np.float64) / 1e6)
-    if series.implementation.is_pandas_like() and hasattr(series.to_native().array, "to_timestamp"):
-        return read_array(series.to_native().array.to_timestamp().to_numpy(), series.name)
-    return read_objects(series.to_list(), series.name)
-
-
 def read_array(array: np.ndarray, name: str) -> Column:
     """Read one column of a NumPy array."""
     match array.dtype.kind:
         case "b":
-            return _column("boolean", array.astype(np.float64))
+            return Column.of("boolean", array.astype(np.float64))
         case "i" | "u" | "f":
-            return _column("number", array.astype(np.float64, copy=False))
+            return Column.of("number", array.astype(np.float64, copy=False))
         case "M":
-            return _column("date", (array - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+            return Column.of("date", (array - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
         case "m":
-            return _column("number", array / np.timedelta64(1, "s"))
+            return Column.of("number", array / np.timedelta64(1, "s"))
     return read_objects(array.tolist(), name)
 
 
 def read_objects(values: Sequence[Any], name: str) -> Column:
-    """Read Python objects. None, NaN, NaT and pandas' NA are gaps."""
+    """Read a column of Python objects."""
     types = set(map(type, values))
     if types <= {float, int, type(None)}:
-        return _column("number", np.array(values, dtype=np.float64))
+        return Column.of("number", np.array(values, dtype=np.float64))
     if types <= {str, type(None)}:
         return _read_words(values)
-    present = [None if _is_gap(value) else value for value in values]
+    if types <= {bool, type(None)}:
+        return Column.of("boolean", np.array(values, dtype=np.float64))
+    present = [None if is_gap(value) else value for value in values]
     first_rows: dict[Kind | None, int] = {}
     for row, value in enumerate(present):
         if value is not None:
@@ -161,9 +100,9 @@ def number(value: Any) -> float:
     return float(value)
 
 
-def _column(kind: Kind, values: np.ndarray, words: Sequence[str] = ()) -> Column:
-    only_gaps = math.isnan(values[0]) and np.isnan(values).all()
-    return Column("empty" if only_gaps else kind, values, words)
+def translate(codes: np.ndarray, meanings: Sequence[float]) -> np.ndarray:
+    """What each of `codes` means. A gap stays a gap."""
+    return np.array([*meanings, np.nan])[np.fmin(codes, len(meanings)).astype(np.intp)]
 
 
 def _read_words(values: Sequence[str | None]) -> Column:
@@ -171,23 +110,11 @@ def _read_words(values: Sequence[str | None]) -> Column:
     places: dict[str | None, float] = {None: math.nan}
     places.update(zip(words, range(len(words)), strict=True))
     codes = np.fromiter(map(places.__getitem__, values), np.float64, len(values))
-    return _column("nominal", codes, words)
+    return Column.of("nominal", codes, words)
 
 
-def _read_categories(series: nw.Series[Any]) -> Column:
-    """Let the frame's own library number the values, where that beats making Python strings."""
-    if series.implementation.is_pandas_like():
-        codes, distinct = series.to_native().array.factorize()
-        words = [word(value) for value in distinct.tolist()]
-        return _column("nominal", np.where(codes < 0, np.nan, codes), words)
-    if series.implementation.is_polars() and len(series) > 2000:
-        words = series.drop_nulls().unique(maintain_order=True).to_list()
-        codes = series.cast(nw.Enum(words)).to_native().to_physical().to_numpy()
-        return _column("nominal", codes.astype(np.float64), words)
-    return _read_words([None if value is None else word(value) for value in series.to_list()])
-
-
-def _is_gap(value: Any) -> bool:
+def is_gap(value: Any) -> bool:
+    """Whether `value` is None, NaN, NaT or pandas' NA."""
     if value is None or type(value).__name__ == "NAType":
         return True
     return _kind_of(value.__class__) is not None and bool(value != value)

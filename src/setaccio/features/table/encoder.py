@@ -5,9 +5,9 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
-import narwhals as nw
 import numpy as np
 
+from setaccio.compute.threads import spans
 from setaccio.features.table.checks import (
     as_matrix,
     conform,
@@ -15,20 +15,15 @@ from setaccio.features.table.checks import (
     require_length,
     require_values,
 )
-from setaccio.features.table.columns import (
-    EPOCH,
-    Column,
-    Kind,
-    is_dicts,
-    is_frame,
-    read_array,
-    read_objects,
-    read_series,
-)
+from setaccio.features.table.columns import EPOCH, Column, Kind, read_array, translate
+from setaccio.features.table.dicts import dict_keys, is_dicts, read_dicts
+from setaccio.features.table.frames import frame_names, is_frame, read_frame
 from setaccio.storable import require, storable
 
 UNSEEN = -1.0
 """The code of a category that was never learned. It equals no stored value."""
+
+_CACHED_CELLS = 1 << 16
 
 
 @storable
@@ -177,23 +172,20 @@ class TableEncoder:
         return self.names or [f"x{place}" for place in range(width)]
 
     def _read_frame(self, X: Any) -> dict[str, Column]:
-        frame = nw.from_native(X, eager_only=True)
-        require_values(frame.shape)
-        series = {str(column.name): column for column in frame.iter_columns()}
-        if len(series) < frame.shape[1]:
-            raise ValueError("two columns of X have the same name")
+        names = frame_names(X)
+        require_values((len(X), len(names)))
         if self.names and not self.named:
-            series = dict(zip(self._names_by_position(len(series)), series.values(), strict=True))
-        if absent := [name for name in self.names if name not in series]:
+            names = self._names_by_position(len(names))
+        places = {name: place for place, name in enumerate(names)}
+        if len(places) < len(names):
+            raise ValueError("two columns of X have the same name")
+        if absent := [name for name in self.names if name not in places]:
             raise ValueError(f"X lacks columns that the model was trained on: {absent}")
-        return {name: read_series(series[name]) for name in self.names or series}
+        names = self.names or names
+        return dict(zip(names, read_frame(X, [places[name] for name in names]), strict=True))
 
     def _read_dicts(self, X: Sequence[Any], learning: bool) -> dict[str, Column]:
-        keys: dict[Any, Any] = {}
-        for place, x in enumerate(X):
-            if not isinstance(x, Mapping):
-                raise TypeError(f"row {place} of X is not a dict, as row 0 is")
-            keys.update(x)
+        keys = dict_keys(X)
         if not all(type(key) is str for key in keys):
             return self._read_dicts([{str(key): x[key] for key in x} for x in X], learning)
         new = [key for key in keys if key not in self._places]
@@ -204,7 +196,7 @@ class TableEncoder:
             )
         names = self.names + new if learning else self.names
         require_values((len(X), len(names)))
-        return {name: read_objects([x.get(name) for x in X], name) for name in names}
+        return dict(zip(names, read_dicts(X, names), strict=True))
 
     def _merge(
         self, columns: dict[str, Column], learning: bool, n_labels: int | None, named: bool
@@ -212,23 +204,23 @@ class TableEncoder:
         """Put columns, the known ones first and in order, into this encoder's kinds and codes."""
         names = list(columns)
         kinds: list[Kind] = self.kinds + ["empty"] * (len(names) - len(self.kinds))
-        read = [conform(columns[name], kind, name) for name, kind in zip(names, kinds, strict=True)]
-        rows = finite(np.array([column.values for column in read]).T, names)
+        read = list(map(conform, columns.values(), kinds, names))
+        rows = finite(_side_by_side([column.values for column in read]), names)
         require_length(len(rows), n_labels)
         # Nothing fails from here on.
         if learning:
             self.named = self.named if self.names else named
             self._learn_columns(names, read)
-        for place, column in enumerate(read):
-            values = rows[:, place]
+        for place, (kind, values, words) in enumerate(read):
             if self.kinds[place] == "empty":
-                values[:] = np.nan
-            elif column.kind == "nominal":
-                codes = [self._codes[place].get(text, UNSEEN) for text in column.words]
-                values[:] = np.array([*codes, np.nan])[np.fmin(values, len(codes)).astype(np.intp)]
+                rows[:, place] = np.nan
             elif self.kinds[place] == "boolean":
-                values[(values != 0) & (values != 1) & ~np.isnan(values)] = UNSEEN
-        return np.ascontiguousarray(rows)
+                rows[(values != 0) & (values != 1) & ~np.isnan(values), place] = UNSEEN
+            elif kind == "nominal":
+                codes = [self._codes[place].get(text, UNSEEN) for text in words]
+                if codes != list(range(len(codes))):
+                    rows[:, place] = translate(values, codes)
+        return rows
 
     def _learn_columns(self, names: list[str], columns: list[Column]) -> None:
         for name in names[len(self.names) :]:
@@ -244,3 +236,11 @@ class TableEncoder:
                 if text not in self._codes[place]:
                     self._codes[place][text] = len(self.categories[place])
                     self.categories[place].append(text)
+
+
+def _side_by_side(columns: list[np.ndarray]) -> np.ndarray:
+    """Rows from columns, a cacheful at a time."""
+    rows = np.empty((len(columns[0]), len(columns)))
+    for span in spans(len(rows), max(1024, _CACHED_CELLS // len(columns))):
+        rows[span] = np.array([column[span] for column in columns]).T
+    return rows
