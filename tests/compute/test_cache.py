@@ -61,6 +61,13 @@ def test_a_change_in_an_indirect_import_changes_the_key(tmp_path, monkeypatch):
     assert keys[0] != keys[1]
 
 
+def test_a_moved_file_changes_the_key(tmp_path):
+    """An entry names the module that it was compiled in."""
+    for name in ("a.py", "b.py"):
+        (tmp_path / name).write_text("LIMIT = 1\n")
+    assert cache.source_digests(tmp_path / "a.py") != cache.source_digests(tmp_path / "b.py")
+
+
 def test_processes_that_start_cold_together_do_not_cross_their_entries(tmp_path):
     script = (
         "import sys, numpy as np; from setaccio.search import Metric, pairwise;"

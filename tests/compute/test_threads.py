@@ -13,15 +13,16 @@ from setaccio.compute.threads import checkpoint, run, scratch, spans, thread_cou
 
 @pytest.fixture
 def eight_cores(monkeypatch):
-    monkeypatch.setattr(threads, "_cores", lambda: 8)
-    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr(threads, "_cores", threads._cores.__wrapped__)
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 8)
+    monkeypatch.setattr(threads, "_LIMIT", "")
 
 
 def test_thread_count_heeds_every_limit(eight_cores, monkeypatch):
     assert [thread_count(n) for n in (None, -1, -2, -20, 3, 20)] == [8, 8, 7, 1, 3, 8]
     with joblib.parallel_config(n_jobs=2):
         assert [thread_count(), thread_count(5)] == [2, 5]
-    monkeypatch.setenv("OMP_NUM_THREADS", "4,2")
+    monkeypatch.setattr(threads, "_LIMIT", "4,2")
     assert [thread_count(), thread_count(6), thread_count(2)] == [4, 4, 2]
     with pytest.raises(ValueError, match="n_jobs=0"):
         thread_count(0)

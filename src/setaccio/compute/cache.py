@@ -22,6 +22,7 @@ import llvmlite
 import numba
 import platformdirs
 from numba.core import caching, compiler, config, serialize
+from numba.core.runtime import rtsys
 
 _SOURCE_ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(rb"^from (setaccio[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -37,7 +38,7 @@ def cache_folder() -> Path:
 
 @cache
 def _source(path: Path) -> tuple[bytes, list[Path]]:
-    """A file's digest, and the files of this package that it imports."""
+    """A digest of a file's name and text, and the files of this package that it imports."""
     text = path.read_bytes()
     imported = []
     for module, names in _IMPORT.findall(text):
@@ -45,7 +46,8 @@ def _source(path: Path) -> tuple[bytes, list[Path]]:
         imported += [base.with_suffix(".py"), base / "__init__.py"]
         if base.is_dir():
             imported += [base / f"{name}.py" for name in re.findall(r"\w+", names.decode())]
-    return hashlib.sha256(text).digest(), [file for file in imported if file.is_file()]
+    name = path.relative_to(_SOURCE_ROOT) if path.is_relative_to(_SOURCE_ROOT) else path
+    return hashlib.sha256(bytes(name) + text).digest(), [file for file in imported if file.is_file()]
 
 
 def source_digests(path: Path) -> list[bytes]:
@@ -86,7 +88,6 @@ class KernelCache(caching.NullCache):
         return cache_folder() / f"{name}-{hashlib.sha256(key.encode()).hexdigest()[:32]}"
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        target_context.refresh()
         try:
             entry = self._entry(sig, target_context.codegen()).read_bytes()
         except OSError:
@@ -94,6 +95,8 @@ class KernelCache(caching.NullCache):
         checksum, payload = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
         if hashlib.sha256(payload).digest() != checksum:
             return None
+        if b"NRT_" in payload:  # it needs Numba's allocator; the rest of the compiler can wait
+            rtsys.initialize(target_context)
         return compiler.CompileResult._rebuild(target_context, *pickle.loads(payload))
 
     def save_overload(self, sig: Any, cres: Any) -> None:

@@ -23,7 +23,15 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _SMALL_BYTES = 1 << 16
-_cores = cache(joblib.cpu_count)  # heeds affinity and container quotas, by reading files
+_LIMIT = os.environ.get("OMP_NUM_THREADS", "")  # as OpenMP does: Dask sets it later, for good
+
+
+@cache
+def _cores() -> int:
+    """Joblib heeds affinity and container quotas."""
+    limit = _LIMIT.partition(",")[0].strip()
+    cores = joblib.cpu_count()
+    return min(cores, int(limit)) if limit.isdecimal() and int(limit) else cores
 
 
 def thread_count(n_jobs: int | None = None) -> int:
@@ -35,9 +43,6 @@ def thread_count(n_jobs: int | None = None) -> int:
     if n_jobs == 0:
         raise ValueError("n_jobs=0 has no meaning: use None or -1 for all cores, or a count")
     available = _cores()
-    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    if limit.isdecimal() and int(limit) > 0:
-        available = min(available, int(limit))
     if n_jobs is None:
         n_jobs = get_active_backend()[1] or -1
     return max(1, min(available, n_jobs if n_jobs > 0 else available + 1 + n_jobs))
@@ -52,7 +57,7 @@ def spans(count: int, size: int) -> list[slice]:
 @cache
 def _pool() -> ThreadPoolExecutor:
     """It starts a thread only when none is idle."""
-    return ThreadPoolExecutor(4 * _cores(), "setaccio")
+    return ThreadPoolExecutor(4 * joblib.cpu_count(), "setaccio")
 
 
 if hasattr(os, "register_at_fork"):
