@@ -10,7 +10,6 @@ from dask.sizeof import sizeof
 
 from setaccio.features import TableEncoder
 from setaccio.learner import Rows, check_sample_weight
-from setaccio.learner.compaction import as_bytes
 from setaccio.learner.store import Store
 from setaccio.neighbors import metrics
 from setaccio.neighbors.finder import Finder
@@ -59,7 +58,7 @@ class Shard:
                 weights = check_sample_weight(weights, len(batch.targets), allow_all_zero=True)
             # A task's result never changes, so the rows need no copy.
             model._store.replace(**batch._replace(weights=weights)._asdict())
-            if model._table is None and (small := as_bytes(batch.rows, 1)) is not None:
+            if model._table is None and (small := model._compact_copy(batch.rows, 1)) is not None:
                 model._store.replace(rows=small)
             model._finish(batch)
         except ValueError as error:

@@ -9,10 +9,9 @@ import copy
 import numpy as np
 from scipy import sparse
 
-from setaccio.compute.threads import run, spans
+from setaccio.compute.nonzeros import as_csr
+from setaccio.learner.copying import copy_into
 from setaccio.learner.rows import Rows
-
-_COPY_BYTES = 1 << 24
 
 
 class Growing:
@@ -25,6 +24,11 @@ class Growing:
     def __len__(self) -> int:
         return self.stop - self.start
 
+    def __copy__(self) -> "Growing":
+        snapshot = object.__new__(Growing)
+        snapshot.__dict__ = vars(self).copy()
+        return snapshot
+
     @property
     def dtype(self) -> np.dtype:
         return self.buffer.dtype
@@ -34,15 +38,10 @@ class Growing:
 
     def extend(self, new: np.ndarray, threads: int = 1) -> None:
         """Append copies of the rows `new`, in a dtype that holds both them and the old ones."""
-        dtype = np.promote_types(self.dtype, new.dtype)
-        if self.stop + len(new) > len(self.buffer) or dtype != self.dtype:
-            self._move(len(self) + len(new), dtype)
-        room = self.buffer[self.stop : self.stop + len(new)]
-        if new.nbytes <= _COPY_BYTES:
-            room[:] = new
-        else:  # most of the time goes to page faults, which threads share well
-            parts = spans(len(new), _COPY_BYTES // new[:1].nbytes)
-            run(lambda part: np.copyto(room[part], new[part]), parts, threads)
+        dtype = np.promote_types(self.buffer.dtype, new.dtype)
+        if self.stop + len(new) > len(self.buffer) or dtype != self.buffer.dtype:
+            self._move(len(self) + len(new), dtype, threads)
+        copy_into(self.buffer[self.stop : self.stop + len(new)], new, threads)
         self.stop += len(new)
 
     def append(self, row: object) -> bool:
@@ -56,27 +55,30 @@ class Growing:
     def drop_first(self, count: int) -> None:
         self.start += count
 
-    def _move(self, needed: int, dtype: np.dtype) -> None:
+    def _move(self, needed: int, dtype: np.dtype, threads: int = 1) -> None:
         buffer = np.empty((needed + len(self) // 4, *self.buffer.shape[1:]), dtype)
-        buffer[: len(self)] = self.view()
+        copy_into(buffer[: len(self)], self.view(), threads)
         self.buffer, self.start, self.stop = buffer, 0, len(self)
         self.moves += 1
 
 
 class GrowingSparse:
-    """The same for CSR rows. Its `width` may be raised."""
+    """The same for CSR rows."""
 
     def __init__(self, rows: sparse.csr_array) -> None:
-        self.width = rows.shape[1]
+        self._width = rows.shape[1]
         self._values, self._columns = Growing(rows.data), Growing(rows.indices)
         self._bounds = Growing(rows.indptr.astype(np.int64))
+        self._view: sparse.csr_array | None = None  # kept, since it takes a pass over the rows
 
     def __len__(self) -> int:
         return len(self._bounds) - 1
 
     def __copy__(self) -> "GrowingSparse":
         snapshot = object.__new__(GrowingSparse)
-        vars(snapshot).update({name: copy.copy(part) for name, part in vars(self).items()})
+        snapshot._width, snapshot._view = self._width, self._view
+        for name in ("_values", "_columns", "_bounds"):
+            setattr(snapshot, name, copy.copy(getattr(self, name)))
         return snapshot
 
     @property
@@ -84,20 +86,25 @@ class GrowingSparse:
         return self._values.moves + self._columns.moves
 
     def view(self) -> sparse.csr_array:
-        bounds, columns = self._bounds.view(), self._columns.view()
-        index = np.int32 if max(len(columns), len(bounds), self.width) < 2**31 else np.int64
-        starts = (bounds - bounds[0]).astype(index)
-        parts = self._values.view(), columns.astype(index, copy=False), starts
-        return sparse.csr_array(parts, shape=(len(self), self.width))
+        if self._view is None:
+            bounds, columns = self._bounds.view(), self._columns.view()
+            index = np.int32 if max(len(columns), len(bounds), self._width) < 2**31 else np.int64
+            starts = (bounds - bounds[0]).astype(index)
+            parts = self._values.view(), columns.astype(index, copy=False), starts
+            self._view = sparse.csr_array(parts, shape=(len(self), self._width))
+        return self._view
+
+    def widen(self, width: int) -> None:
+        self._width, self._view = width, None
 
     def extend(self, new: Rows, threads: int = 1) -> None:
-        rows = sparse.csr_array(new) if isinstance(new, np.ndarray) else new
+        rows, self._view = as_csr(new, threads) if isinstance(new, np.ndarray) else new, None
         self._values.extend(rows.data, threads)
         self._columns.extend(rows.indices, threads)
         self._bounds.extend(self._bounds.view()[-1] + rows.indptr[1:])
 
     def drop_first(self, count: int) -> None:
-        bounds = self._bounds.view()
+        bounds, self._view = self._bounds.view(), None
         self._values.drop_first(int(bounds[count] - bounds[0]))
         self._columns.drop_first(int(bounds[count] - bounds[0]))
         self._bounds.drop_first(count)

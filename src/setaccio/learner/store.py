@@ -1,7 +1,7 @@
 """The training rows, raw and in their own dtype, with what is known of each."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -9,7 +9,6 @@ import numpy as np
 from scipy import sparse
 
 from setaccio.compute.threads import spans
-from setaccio.learner.compaction import as_bytes
 from setaccio.learner.growing import Growing, GrowingSparse
 from setaccio.learner.rows import Rows, check_rows
 from setaccio.storable import require, storable
@@ -44,18 +43,16 @@ class Store:
     rows must go then, lest it keep an old buffer alive.
     """
 
-    _rows: Any
-    _targets: Growing
-    _weights: Growing | None
-    _ids: Growing | None
-    next_id: int
-
     def __init__(self, like: Rows, targets_like: np.ndarray) -> None:
         """An empty store for rows and targets such as these."""
-        self.__setstate__({"_rows": like[:0].copy(), "_targets": targets_like[:0].copy()})
+        self._rows: Any = _growing(_none_of(like))
+        self._targets = Growing(_none_of(targets_like))
+        self._weights: Growing | None = None
+        self._ids: Growing | None = None
+        self.next_id, self.lineage = 0, object()
 
     def __len__(self) -> int:
-        return len(self._targets)
+        return self._targets.stop - self._targets.start
 
     @property
     def rows(self) -> Rows:
@@ -89,9 +86,10 @@ class Store:
     def snapshot(self) -> "Store":
         """A store to change in this one's stead, at no cost. Only one of the two may then grow."""
         twin = object.__new__(Store)
-        vars(twin).update(vars(self))
-        for name in _PARTS:
-            setattr(twin, f"_{name}", copy.copy(getattr(self, f"_{name}")))
+        twin.__dict__ = vars(self).copy()
+        for name in ("_rows", "_targets", "_weights", "_ids"):
+            if (part := getattr(self, name)) is not None:
+                setattr(twin, name, copy.copy(part))
         return twin
 
     def add(
@@ -102,41 +100,32 @@ class Store:
         ids: np.ndarray | None = None,
         window: int | None = None,
         threads: int = 1,
-        compact: bool = False,
+        own: bool = False,
     ) -> None:
         """Append copies of checked rows, as wide as the old ones. Keep only the newest `window`.
 
-        With `compact`, the first rows are held as bytes if that loses nothing.
+        With `own`, nobody else will change `rows` and `targets`, so the first need no copy.
         """
         count = rows.shape[0]
-        weights = np.ones(count) if weights is None else weights
-        kept: Any = slice(None)
-        if window is not None and (count > window or not weights.all()):
-            kept = np.flatnonzero(weights)[-window:]  # an absent row takes no place in a window
-            rows = rows[kept]
-        if self._weights is None and (weights != 1).any():
-            self._weights = Growing(np.ones(len(self)))
-        if self._ids is None and (ids is not None or rows.shape[0] < count):
-            self._ids = Growing(self.ids)
-        if ids is None:
-            if self._ids is not None:
-                self._ids.extend((self.next_id + np.arange(count))[kept])
-            self.next_id += count
-        elif self._ids is not None:
-            self._ids.extend(ids[kept])
-            self.next_id = max(self.next_id, _highest_whole(ids) + 1)
-        if self._weights is not None:
-            self._weights.extend(weights[kept])
-        if isinstance(self._rows, Growing) and not isinstance(rows, np.ndarray):
-            rows = rows.toarray()
-        moves = self._rows.moves
-        if compact and not len(self) and (small := as_bytes(rows, threads)) is not None:
-            self.replace(rows=small)
+        weights = None if weights is None or (weights == 1).all() else weights
+        if window is not None and (count > window or not (weights is None or weights.all())):
+            # An absent row takes no place in a window.
+            kept = (np.arange(count) if weights is None else np.flatnonzero(weights))[-window:]
+            rows, targets = rows[kept], targets[kept]
+            weights = None if weights is None else weights[kept]
+            self._add_ids(ids, count, kept)
+        elif ids is not None or self._ids is not None:
+            self._add_ids(ids, count, slice(None))
         else:
-            self._rows.extend(rows, threads)
-        self._targets.extend(targets[kept])
-        if self._rows.moves != moves:
-            self.lineage = object()
+            self.next_id += count
+        if weights is not None and self._weights is None:
+            self._weights = Growing(np.ones(len(self)))
+        if self._weights is not None:
+            self._weights.extend(np.ones(len(targets)) if weights is None else weights)
+        if own and not len(self):
+            self._rows, self._targets, self.lineage = _growing(rows), Growing(targets), object()
+        else:
+            self._extend(rows, targets, threads)
         if window is not None:
             self._slide(window)
 
@@ -153,25 +142,64 @@ class Store:
         if window is not None:
             self._slide(window)
 
+    def forget(self, ids: Any) -> None:
+        """Drop every row that has one of `ids`, or the one id. An unknown id is an error."""
+        several = isinstance(ids, Iterable) and not isinstance(ids, str)
+        unwanted = check_ids(ids if isinstance(ids, np.ndarray) else [*ids] if several else [ids])
+        held = self.ids if self._ids is None else self._ids.view()
+        if held.dtype == object or unwanted.dtype == object:
+            gone = np.fromiter(map(set(unwanted.tolist()).__contains__, held.tolist()), bool)
+        else:
+            gone = np.isin(held, unwanted)
+        found = set(held[gone].tolist())
+        for name in unwanted.tolist():
+            if name not in found:
+                raise ValueError(f"No stored row has the id {name!r}.")
+        self.keep((~gone).nonzero()[0])
+
     def keep(self, rows: np.ndarray) -> None:
-        """Keep only these rows, in new arrays."""
-        parts = {name: getattr(self, name) for name in _PARTS}
-        self.replace(**{name: part[rows] for name, part in parts.items() if part is not None})
+        """Keep only the rows of these numbers, in new arrays."""
+        held, weights = self.rows, self.weights
+        self.replace(
+            rows=held.take(rows, axis=0) if isinstance(held, np.ndarray) else held[rows],
+            targets=self.targets.take(rows, axis=0),
+            weights=None if weights is None else weights[rows],
+            ids=self.ids_of(rows),
+        )
 
     def replace(self, **parts: Any) -> None:
         """Take over new arrays for any of rows, targets, weights and ids."""
         for name, array in parts.items():
-            grower = GrowingSparse if sparse.issparse(array) else Growing
-            setattr(self, f"_{name}", None if array is None else grower(array))
+            setattr(self, f"_{name}", None if array is None else _growing(array))
         self.lineage = object()
 
     def widen(self, width: int, fill: float = 0) -> None:
         """Add columns, in which the stored rows hold `fill`. Sparse rows always hold 0."""
         if isinstance(self._rows, GrowingSparse):
-            self._rows.width, self.lineage = width, object()
+            self._rows.widen(width)
+            self.lineage = object()
         else:
             padding = (0, 0), (0, width - self.rows.shape[1])
             self.replace(rows=np.pad(self.rows, padding, constant_values=fill))
+
+    def _add_ids(self, ids: np.ndarray | None, count: int, kept: Any) -> None:
+        """Append the `kept` of `count` ids. No later automatic id will equal any of them."""
+        if self._ids is None:
+            self._ids = Growing(self.ids)
+        if ids is None:
+            ids, self.next_id = self.next_id + np.arange(count), self.next_id + count
+        else:
+            self.next_id = max(self.next_id, _highest_whole(ids) + 1)
+        self._ids.extend(ids[kept])
+
+    def _extend(self, rows: Rows, targets: np.ndarray, threads: int) -> None:
+        if isinstance(self._rows, Growing) and not isinstance(rows, np.ndarray):
+            rows = rows.toarray()
+        moves = self._rows.moves
+        self._rows.extend(rows, threads)
+        self._targets.extend(targets)
+        if self._rows.moves != moves:
+            self.lineage = object()
 
     def _slide(self, window: int) -> None:
         if (excess := self._targets.stop - self._targets.start - window) > 0:
@@ -186,8 +214,8 @@ class Store:
         return views | {"next_id": self.next_id}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.next_id = state.get("next_id", 0)
-        self.replace(**{name: state.get(f"_{name}") for name in _PARTS})
+        self.next_id = state["next_id"]
+        self.replace(**{name: state[f"_{name}"] for name in _PARTS})
 
     def check_state(self) -> None:
         """The model checks the rows' values, and the targets', which only it can judge."""
@@ -206,6 +234,17 @@ class Store:
         if self._ids is not None:
             require(check_ids(self.ids, len(self._ids)).shape == (len(self),), "an id a row")
             require(self._ids.dtype in (np.int64, object), "ids of int64 or objects")
+
+
+def _growing(array: Any) -> Growing | GrowingSparse:
+    dense = isinstance(array, np.ndarray) or not sparse.issparse(array)
+    return Growing(array) if dense else GrowingSparse(array)
+
+
+def _none_of(rows: Rows) -> Rows:
+    if isinstance(rows, np.ndarray):
+        return rows[:0].copy()
+    return sparse.csr_array((0, rows.shape[1]), dtype=rows.dtype)
 
 
 def spellings(rows: Rows) -> Iterator[bytes]:

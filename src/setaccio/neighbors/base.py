@@ -1,18 +1,17 @@
 """What all neighbour estimators share on the way out: the search, and ``kneighbors``."""
 
 import copy
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from sklearn import get_config
 
-from setaccio.compute.threads import thread_count
 from setaccio.learner import Rows
 from setaccio.neighbors import metrics
 from setaccio.neighbors.finder import Finder
 from setaccio.neighbors.memory import Memory
+from setaccio.neighbors.parameters import WHOLE
 from setaccio.neighbors.scaling import Scaling, learn_scaling
 from setaccio.search import Index, Searcher
 
@@ -77,7 +76,7 @@ class NeighborsBase(Memory):
 
     def _check_k(self, k: Any = None) -> int:
         k = self.n_neighbors if k is None else k
-        if not isinstance(k, Integral):
+        if not isinstance(k, WHOLE):
             raise TypeError(f"n_neighbors does not take {type(k)} value, enter integer value")
         if k <= 0:
             raise ValueError(f"Expected n_neighbors > 0. Got {k}")
@@ -161,6 +160,5 @@ class NeighborsBase(Memory):
     def _scaling(self, rows: Rows) -> Scaling:
         scaling = Scaling()
         if self.scale is not None and metrics.heeds_scale(self.effective_metric_):
-            threads = thread_count(self.n_jobs) if rows.size > 1 << 20 else 1
-            scaling = learn_scaling(rows, self.scale, threads)
+            scaling = learn_scaling(rows, self.scale, self._threads_for(rows))
         return scaling.times(self.feature_weights_)

@@ -43,7 +43,7 @@ def correct(model: "KNeighborsClassifier", X: Any, y: Any, above: Any, ids: Any)
         if (targets[:, output] == code).any():
             raise ValueError("A class whose class_weight is 0 can never be predicted.")
     if not len(model._store):
-        model._add(Batch(rows, targets, np.ones(len(targets)), ids))
+        model._add(Batch(rows, targets, None, ids))
 
     k, everyone = model._check_k(), np.arange(len(targets))
     for done in range(2 * k + _SPARE_ROUNDS):

@@ -1,6 +1,6 @@
 """Arrays, frames, dicts and precomputed distances, as checked rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -33,17 +33,23 @@ class RowReader(Learner):
             return self._table.encode(X.toarray() if sparse.issparse(X) else X)
         return self._read_numbers(X, first=False)[0]
 
-    def _read_numbers(self, X: Any, first: bool) -> tuple[Rows, list[str]]:
-        """Checked rows, and the names of the columns that dicts add to the model's."""
-        if is_dicts(X):
+    def _read_numbers(
+        self, X: Any, first: bool, copy: Callable[[Rows], Rows] | None = None
+    ) -> tuple[Rows, list[str]]:
+        """Checked rows, and the names of the columns that dicts add to the model's.
+
+        Rows that may share memory with `X` pass through `copy`, which checks that they are finite.
+        """
+        if type(X) is not np.ndarray and is_dicts(X):
             return read_dicts(X, {}) if first else self._read_more_dicts(X)
         if self.effective_metric_ == "precomputed":
             matrix = check_distances(X)
-            self._check_rows(X if hasattr(X, "columns") else matrix, reset=first, ordered=False)
-            return matrix, []
+            self._check_columns(X if hasattr(X, "columns") else matrix, reset=first)
+            return copy(matrix) if copy else matrix, []
         try:
             gaps = self.effective_metric_ == "nan_euclidean"
-            return self._check_rows(X, reset=first, allow_nan=gaps), []
+            rows = self._check_rows(X, reset=first, allow_nan=gaps, finite=copy is None)
+            return copy(rows) if copy else rows, []
         except ValueError as error:
             if "NaN" in str(error) or "string" in str(error):
                 raise ValueError(f"{error} For words and gaps, use metric='heom'.") from None

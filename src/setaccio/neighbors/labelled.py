@@ -1,12 +1,12 @@
 """The classes of stored rows: how they are coded, weighed, added and dropped, for each output."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils._param_validation import StrOptions
 
 from setaccio.learner import Classifier, check_labels, class_weights, encode_labels
+from setaccio.neighbors import parameters
 from setaccio.neighbors.memory import Batch
 from setaccio.neighbors.voting import VotingNeighbors
 from setaccio.storable import require
@@ -15,10 +15,7 @@ from setaccio.storable import require
 class LabelledNeighbors(Classifier, VotingNeighbors):
     """An estimator whose targets are codes: each label's place among its output's classes."""
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **VotingNeighbors._parameter_constraints,
-        "class_weight": [StrOptions({"balanced"}), dict, list, None],
-    }
+    _rules = parameters.CLASSIFYING
 
     @property
     def labels_(self) -> np.ndarray:
@@ -37,7 +34,7 @@ class LabelledNeighbors(Classifier, VotingNeighbors):
         return np.column_stack([c[code] for c, code in zip(self.classes_, codes.T, strict=True)])
 
     def _encode_targets(self, y: Any, n_rows: int, first: bool, classes: Any = None) -> np.ndarray:
-        y = y.toarray() if sparse.issparse(y) else y
+        y = y.toarray() if type(y) is not np.ndarray and sparse.issparse(y) else y
         table = np.asarray(y)
         several = table.ndim == 2 and table.shape[1] > 1
         self._match_outputs(table, several, first)
@@ -54,7 +51,7 @@ class LabelledNeighbors(Classifier, VotingNeighbors):
         if not first and list(map(len, before)) != list(map(len, after)):
             self._store.replace(targets=self._codes_among(after))
         self._set_classes(after)
-        return np.array(codes, _code_type(after)).T
+        return np.array(codes).T.astype(_code_type(after), order="C")
 
     def _codes_among(self, classes: list[np.ndarray]) -> np.ndarray:
         """The stored labels, numbered by other `classes` that hold them all."""
@@ -62,16 +59,19 @@ class LabelledNeighbors(Classifier, VotingNeighbors):
         codes = [move[old] for move, old in zip(moves, self._store.targets.T, strict=True)]
         return np.column_stack(codes).astype(_code_type(classes))
 
-    def _keep(self, rows: np.ndarray) -> None:
+    def _forget(self, ids: Any) -> None:
         """A class goes with its last row: its name may be what was to be forgotten."""
-        before, after = self._store.targets, self._store.targets[rows]
-        classes = [
-            np.delete(names, np.setdiff1d(before[:, output], after[:, output]))
-            for output, names in enumerate(self._all_classes())
-        ]
-        super()._keep(rows)
-        self._store.replace(targets=self._codes_among(classes))
-        self._set_classes(classes)
+        before = self._classes_with_rows()
+        super()._forget(ids)
+        masks = zip(self._all_classes(), before, self._classes_with_rows(), strict=True)
+        classes = [names[has | ~had] for names, had, has in masks]
+        if sum(map(len, classes)) < sum(map(len, before)):
+            self._store.replace(targets=self._codes_among(classes))
+            self._set_classes(classes)
+
+    def _classes_with_rows(self) -> list[np.ndarray]:
+        outputs = zip(self._store.targets.T, self._all_classes(), strict=True)
+        return [np.bincount(codes, minlength=len(names)) > 0 for codes, names in outputs]
 
     def _class_totals(self, output: int) -> np.ndarray:
         codes, n_classes = self._store.targets[:, output], len(self._all_classes()[output])

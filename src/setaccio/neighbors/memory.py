@@ -3,24 +3,20 @@
 import contextlib
 import copy
 import warnings
-from collections.abc import Iterable
-from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.metrics import DistanceMetric
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from setaccio.compute.threads import thread_count
 from setaccio.features import TableEncoder, is_mixed
 from setaccio.features.table import is_dicts
 from setaccio.learner import Rows, all_or_nothing, check_rows, check_sample_weight
+from setaccio.learner.copying import checked_copy, compact_copy
 from setaccio.learner.store import Store, check_ids
-from setaccio.neighbors import metrics
+from setaccio.neighbors import metrics, parameters
 from setaccio.neighbors.cache import Cache
 from setaccio.neighbors.inputs import RowReader, check_distances
-from setaccio.neighbors.scaling import SCALES
 from setaccio.storable import require
 
 
@@ -29,26 +25,14 @@ class Batch(NamedTuple):
 
     rows: Rows
     targets: np.ndarray
-    weights: np.ndarray
+    weights: np.ndarray | None
     ids: np.ndarray | None
 
 
 class Memory(RowReader):
     """An estimator that keeps its rows."""
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "n_neighbors": [Interval(Integral, 1, 2**62, closed="left"), None],
-        "algorithm": [StrOptions({"auto", "ball_tree", "kd_tree", "brute"})],
-        "leaf_size": [Interval(Integral, 1, None, closed="left")],
-        "p": [Interval(Real, 0, None, closed="right"), None],
-        "metric": [StrOptions(metrics.NAMES), callable, DistanceMetric],
-        "metric_params": [dict, None],
-        "n_jobs": [Integral, None],
-        "scale": [StrOptions({*SCALES, "rank"}), None],
-        "feature_weights": ["array-like", None],
-        "window": [Interval(Integral, 1, None, closed="left"), None],
-    }
-
+    _rules: ClassVar[dict[str, parameters.Rule]] = parameters.SEARCHING
     _store: Store
     feature_weights_: np.ndarray | None
 
@@ -83,13 +67,8 @@ class Memory(RowReader):
         """
         self._require_fitted()
         self._refuse_precomputed("forget")
-        several = isinstance(ids, Iterable) and not isinstance(ids, str)
-        unwanted, held = check_ids(list(ids) if several else [ids]).tolist(), self.ids_.tolist()
-        if unknown := set(unwanted).difference(held):
-            raise ValueError(f"No stored row has the id {min(unknown, key=unwanted.index)!r}.")
-        gone = np.fromiter(map(set(unwanted).__contains__, held), bool, len(held))
         self._store, self._cache = self._store.snapshot(), Cache()
-        self._keep(np.flatnonzero(~gone))
+        self._forget(ids)
         return self
 
     @all_or_nothing
@@ -119,12 +98,16 @@ class Memory(RowReader):
             self._begin(X)
         else:
             self._refuse_precomputed("partial_fit")
-        batch = self._admit(X, y, weights, ids, first, **extra)
-        self._add(batch)
+        own = first and self.window is None
+        batch = self._admit(X, y, weights, ids, first, own, **extra)
+        self._add(batch, own)
         self.n_samples_seen_ += len(batch.targets)
         if first:
             self._finish(batch)
         return self
+
+    def _validate_params(self) -> None:
+        parameters.check_parameters(self, self._rules)
 
     def _begin(self, X: Any) -> None:
         self._validate_params()
@@ -139,7 +122,7 @@ class Memory(RowReader):
         if self.scale == "rank" and metric not in metrics.MIXED:
             raise ValueError(f"scale='rank' does not work with metric={self.metric!r}.")
         self.effective_metric_, self.effective_metric_params_ = metric, params
-        for name in ("scale", "feature_weights", "window"):
+        for name in ("scale", "feature_weights", "window") if metric == "precomputed" else ():
             if getattr(self, name) is not None:
                 self._refuse_precomputed(name)
         self._table = TableEncoder() if metric in metrics.MIXED else None
@@ -156,18 +139,24 @@ class Memory(RowReader):
         if (w := self.effective_metric_params_.get("w")) is not None:
             metrics.check_column_weights(w, width, "metric_params['w']")
 
-    def _admit(self, X: Any, y: Any, weights: Any, ids: Any, first: bool, **extra: Any) -> Batch:
-        """Check examples, and make room for their columns and classes in a new snapshot."""
+    def _admit(
+        self, X: Any, y: Any, weights: Any, ids: Any, first: bool, own: bool = False, **extra: Any
+    ) -> Batch:
+        """Check examples, and make room for their columns and classes in a new snapshot.
+
+        With `own`, the batch shares no memory with the arguments.
+        """
         if not first:
             self._store, self._cache.stream = self._store.snapshot(), None
         if self._table is None:
-            rows, names = self._read_numbers(X, first)
+            rows, names = self._read_numbers(X, first, self._own_copy if own else None)
             count = rows.shape[0]
         else:
             X = X.toarray() if sparse.issparse(X) else X
             count = len(X) if hasattr(X, "__len__") else len(np.atleast_1d(np.asarray(X)))
         targets = self._encode_targets(y, count, first, **extra)
-        weights = check_sample_weight(weights, count, allow_all_zero=not first)
+        if weights is not None:
+            weights = check_sample_weight(weights, count, allow_all_zero=not first)
         ids = None if ids is None else check_ids(ids, count)
         if self._table is not None:  # last, for it learns in place
             rows = self._table.learn(X)
@@ -182,13 +171,25 @@ class Memory(RowReader):
             self._widen(rows.shape[1], 0 if self._table is None else np.nan, sparse.issparse(rows))
         return Batch(rows, targets, weights, ids)
 
-    def _add(self, batch: Batch) -> None:
+    def _own_copy(self, rows: Rows) -> Rows:
+        metric, threads = self.effective_metric_, self._threads_for(rows)
+        small = None if metric == "precomputed" else self._compact_copy(rows, threads)
+        return checked_copy(rows, threads, metric == "nan_euclidean") if small is None else small
+
+    def _compact_copy(self, rows: Rows, threads: int) -> Rows | None:
+        # Whole counts add up alike in any order, so sparse storage changes no bit of them.
+        counts = self.effective_metric_ in metrics.COUNTING and self.feature_weights is None
+        return compact_copy(rows, threads, counts and not self.effective_metric_params_)
+
+    def _threads_for(self, rows: Rows) -> int:
+        """How many threads a pass over `rows` repays."""
+        return thread_count(self.n_jobs) if rows.size > 1 << 19 else 1
+
+    def _add(self, batch: Batch, own: bool = False) -> None:
         if self.window is not None and not (type(self.window) is int and self.window > 0):
             self._validate_params()  # it may have been set since fit
-        threads = thread_count(self.n_jobs) if batch.rows.size > 1 << 22 else 1
         lineage = self._store.lineage
-        plain = self._table is None and self.effective_metric_ != "precomputed"
-        self._store.add(*batch, self.window, threads, compact=plain)
+        self._store.add(*batch, self.window, self._threads_for(batch.rows), own)
         if self._store.lineage is not lineage:
             self._cache.search = None
         if self.window and self._table is not None:
@@ -211,8 +212,8 @@ class Memory(RowReader):
             self.feature_weights_ = np.pad(self.feature_weights_, padding, mode="mean")
         self.n_features_in_ = width
 
-    def _keep(self, rows: np.ndarray) -> None:
-        self._store.keep(rows)
+    def _forget(self, ids: Any) -> None:
+        self._store.forget(ids)
         if self._table is not None:
             self._drop_unused_words()
 
@@ -273,9 +274,11 @@ class Memory(RowReader):
 
 def _rows_of(X: Any) -> Any:
     """Like scikit-learn, take another model or a search tree as its rows."""
+    if type(X) is np.ndarray:
+        return X
     if isinstance(X, list) and not is_dicts(X):  # convert numbers once, not for each look at them
         with contextlib.suppress(ValueError):
             return array if (array := np.asarray(X)).dtype.kind in "biuf" else X
     if isinstance(X, Memory) and X._table is None:
         return X._store.rows
-    return X.get_arrays()[0] if hasattr(X, "get_arrays") else X
+    return X.get_arrays()[0] if hasattr(type(X), "get_arrays") else X

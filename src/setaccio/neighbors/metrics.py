@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.metrics import DistanceMetric, pairwise_distances
 
 from setaccio.compute.threads import spans
 from setaccio.learner import Rows
@@ -22,11 +21,11 @@ NORMS = {
 }
 MINKOWSKI = {*NORMS, "minkowski", "p"}
 MIXED = {"gower", "heom", "hvdm"}
-_COUNTING = {"jaccard", "hamming"}
+COUNTING = {"jaccard", "hamming"}
 _BOOLEAN = {"dice", "rogerstanimoto", "russellrao", "sokalmichener", "sokalsneath", "yule"}
 _FOREIGN = {"braycurtis", "canberra", "correlation", "haversine", "mahalanobis", "nan_euclidean"}
 _FOREIGN |= {"pyfunc", "seuclidean", "sqeuclidean", *_BOOLEAN}
-NAMES = {*MINKOWSKI, *MIXED, *_COUNTING, *_FOREIGN, "cosine", "precomputed"}
+NAMES = {*MINKOWSKI, *MIXED, *COUNTING, *_FOREIGN, "cosine", "precomputed"}
 
 _BLOCK_VALUES = 1 << 20
 
@@ -61,7 +60,7 @@ def check_column_weights(weights: Any, width: int, name: str) -> np.ndarray:
 
 def heeds_scale(metric: Any) -> bool:
     """Scaling changes neither which values are equal nor which are 0."""
-    return metric not in _COUNTING and metric not in _BOOLEAN
+    return metric not in COUNTING and metric not in _BOOLEAN
 
 
 def own_metric(metric: Any, params: dict[str, Any], width: int, scaling: Scaling) -> Metric | None:
@@ -74,7 +73,7 @@ def own_metric(metric: Any, params: dict[str, Any], width: int, scaling: Scaling
             w = check_column_weights(params["w"], width, "metric_params['w']")
             weights = np.where(w > 0, w ** (1 / p), 0) * (1 if weights is None else weights)
         return Metric("minkowski", p, weights)
-    if metric in ("cosine", *_COUNTING) and not unknown:
+    if metric in ("cosine", *COUNTING) and not unknown:
         return Metric(metric, 2.0, weights, offset)
     return None
 
@@ -131,6 +130,8 @@ def _foreign_distances(
 
     Rows are scaled, and made dense, a block at a time. A callable gets sparse rows as they are.
     """
+    from sklearn.metrics import pairwise_distances
+
     params = dict(params)
     if metric == "pyfunc":
         metric = params.pop("func", None)
@@ -144,7 +145,7 @@ def _foreign_distances(
         return block != 0 if metric in _BOOLEAN else block
 
     def between(queries: Rows, block: Rows) -> np.ndarray:
-        if isinstance(metric, DistanceMetric):
+        if hasattr(metric, "pairwise"):
             return metric.pairwise(queries, block)
         finite = "allow-nan" if metric == "nan_euclidean" else True
         return pairwise_distances(

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import RegressorMixin
 from sklearn.utils import check_array
 
@@ -105,13 +106,16 @@ class KNeighborsRegressor(RegressorMixin, VotingNeighbors):
     def _encode_targets(self, y: Any, n_rows: int, first: bool) -> np.ndarray:
         if y is None:
             raise ValueError("A regressor requires y to be passed, but the target y is None.")
-        y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+        y = y if sparse.issparse(y) else np.asarray(y)
+        plain = type(y) is np.ndarray and y.dtype.kind in "biuf" and y.ndim in (1, 2) and y.size
+        if not (plain and np.isfinite(y).all()):  # scikit-learn converts it, or words the error
+            y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         if len(y) != n_rows:
             raise ValueError(
                 f"Found inconsistent numbers of samples: X has {n_rows} rows, y has {len(y)}."
             )
         self._match_outputs(y, y.ndim == 2, first)
-        return y.reshape(n_rows, -1)
+        return y.reshape(n_rows, -1).astype(np.float64, order="C")
 
     def check_state(self) -> None:
         super().check_state()

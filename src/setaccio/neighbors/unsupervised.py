@@ -1,13 +1,12 @@
 """Neighbour search without labels."""
 
 from itertools import pairwise
-from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils._param_validation import Interval, StrOptions
 
+from setaccio.neighbors import parameters
 from setaccio.neighbors.base import NeighborsBase
 from setaccio.search import Neighbors
 from setaccio.storable import storable
@@ -49,10 +48,7 @@ class NearestNeighbors(_Unsupervised):
     ([[3.0]], [['home']])
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **NeighborsBase._parameter_constraints,
-        "radius": [Interval(Real, 0, None, closed="both"), None],
-    }
+    _rules = parameters.WITHIN_RADIUS
 
     def __init__(
         self,
@@ -155,10 +151,7 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _
            [0., 4., 0.]])
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **NeighborsBase._parameter_constraints,
-        "mode": [StrOptions({"distance", "connectivity"})],
-    }
+    _rules = parameters.TRANSFORMING
 
     def __init__(
         self,

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
-from sklearn.utils._param_validation import StrOptions
 
 from setaccio.learner import Rows
+from setaccio.neighbors import parameters
 from setaccio.neighbors.base import NeighborsBase
 from setaccio.neighbors.explanation import Neighbor
 from setaccio.neighbors.finder import Finder
@@ -18,12 +18,7 @@ from setaccio.neighbors.votes import POWERS, Voters, cast
 class VotingNeighbors(NeighborsBase):
     """An estimator whose rows have targets."""
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **NeighborsBase._parameter_constraints,
-        "weights": [StrOptions({rule for rule in POWERS if rule}), callable, None],
-        "feature_weights": ["array-like", StrOptions({"winnow"}), None],
-    }
-
+    _rules = parameters.VOTING
     outputs_2d_: bool
 
     def voters(self, X: Any = None, n_neighbors: int | None = None) -> Voters:
