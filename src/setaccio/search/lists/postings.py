@@ -7,9 +7,10 @@ import numpy as np
 from setaccio.compute import vector as v
 from setaccio.compute.arrays import aligned_zeros
 from setaccio.compute.jit import kernel
+from setaccio.compute.processor import REGISTER_BITS
 from setaccio.compute.threads import checkpoint, run, spans
 
-STRIPE = 64
+STRIPE = max(REGISTER_BITS // 4, 64)
 """Dense columns are cut into stripes of so many places."""
 FREQUENT = 1 / 8
 """A column that fills this share of the rows is read as fast dense as from a list."""

@@ -6,7 +6,7 @@ Rows become float32 points (`embedding`, then `projection` where it pays), are g
 
     d(q, x) ≥ d(q̂, x̂) − ‖q − q̂‖ − ‖x − x̂‖,
 
-so integer arithmetic on the bytes proves most rows beyond a query's limit (`scan`). The others are
+so integer arithmetic on the bytes proves most rows beyond a query's limit (`keys`, `scan`). The others are
 measured exactly. The VA-file (Weber, Schek and Blott, 1998) filters and refines in the same way.
 """
 

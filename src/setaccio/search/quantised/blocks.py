@@ -21,7 +21,7 @@ SUM_ERROR = 1e-3
 
 # The rows of `Blocks.frames`, and of `Blocks.sizes`.
 CENTRE, LOW, HIGH = range(3)
-SPREAD, SLACK = range(2)
+SPREAD, SLACK, WORST = range(3)
 
 
 class Blocks(NamedTuple):
@@ -30,10 +30,10 @@ class Blocks(NamedTuple):
     starts: np.ndarray  # (blocks + 1,): each block's first place
     cells: np.ndarray  # (blocks,)
     frames: np.ndarray  # (blocks, 3, padded width): the origin of its codes, and its bounding box
-    sizes: np.ndarray  # (blocks, 2): its radius or its grid's step, and its points' largest error
+    sizes: np.ndarray  # (blocks, 3): its radius or grid step; the worst error of a point; of a code
     codes: np.ndarray  # (tiles, quads, TILE) int32: four bytes of one row in each
     rows: np.ndarray  # (places,): row numbers
-    norms: np.ndarray  # (places,): see `scan`; NaN where a place is empty
+    norms: np.ndarray  # (places,): see `keys`; NaN where a place is empty
     scales: np.ndarray
     errors: np.ndarray
     heads: np.ndarray  # the norms of the first `PADDING` coordinates; empty unless those lead
@@ -50,7 +50,7 @@ def empty_blocks(
         starts,
         cells.astype(np.int64),
         aligned((len(cells), 3, padded), np.float32),
-        np.empty((len(cells), 2), np.float32),
+        np.empty((len(cells), 3), np.float32),
         aligned((places // TILE, -(-width // 4), TILE), np.int32),
         np.zeros(places, np.int32),
         norms,
@@ -67,7 +67,7 @@ class Slots(NamedTuple):
     bytes: np.ndarray  # (slots, padded width) uint8
     quads: np.ndarray  # the same memory, as int32
     seeds: np.ndarray  # (slots, stretches): where their sums start
-    terms: np.ndarray  # (slots, 5): see `scan`
+    terms: np.ndarray  # (slots, 5): see `keys`
 
 
 NORM, SCALE, GAIN, MARGIN, HEAD = range(5)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from setaccio.compute.arrays import aligned, frozen
+from setaccio.compute.arrays import frozen
 from setaccio.compute.closure import Closure
 from setaccio.compute.processor import TILE
 from setaccio.compute.threads import checkpoint, run, scratch, spans
@@ -15,12 +15,13 @@ from setaccio.search.metric import Metric, Rows
 from setaccio.search.quantised import grid
 from setaccio.search.quantised.blocks import CENTRE, GROUP, empty_blocks, empty_slots
 from setaccio.search.quantised.cells import Cells
+from setaccio.search.quantised.keys import empty_keys, fill
 from setaccio.search.quantised.projection import Projection
 from setaccio.search.quantised.scaled import Scaled
-from setaccio.search.quantised.scan import Batch, Space, fill, scan
+from setaccio.search.quantised.scan import Batch, Space, scan
 
-_BLOCK_ROWS, _BLOCK_VALUES = 2048, 1 << 20
-_RUN_ROWS, _RUN_BYTES = 1024, 1 << 18  # a run of codes stays in cache while queries pass over it
+_BLOCK_ROWS, _BLOCK_VALUES = 8192, 1 << 20
+_RUN_ROWS, _RUN_BYTES = 8192, 1 << 18  # a run of codes stays in cache while queries pass over it
 _CHUNK_VALUES = 1 << 17
 _BATCH = 1536
 _TURNS = 3
@@ -92,8 +93,8 @@ class Coded:
             points,
             self._cells.turns(points.values),
             empty_slots(count, self.embed.padded),
-            aligned((GROUP, self._run), np.float32),
-            np.empty((GROUP, self._run + 1), np.int32),
+            empty_keys(self._run),
+            np.empty((GROUP + 1, self._run + 2), np.int32),
         )
         for span in spans(_TURNS * len(self._space.blocks.cells), self._visits // count):
             checkpoint()

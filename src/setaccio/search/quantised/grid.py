@@ -243,6 +243,9 @@ class Grid(NamedTuple):
     def score(self, total: Any) -> Any:
         return self.norm.score(total)
 
+    def rising(self) -> bool:
+        return self.norm.p > 0 and self.norm.p != 1
+
     def lift(self, reach: float) -> float:
         return self.norm.lift(reach)
 

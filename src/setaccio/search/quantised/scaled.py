@@ -138,6 +138,9 @@ class Scaled(NamedTuple):
     def score(self, total: Any) -> Any:
         return v.convert(total, np.float32)
 
+    def rising(self) -> bool:
+        return False
+
     def lift(self, reach: float) -> float:
         return reach
 
