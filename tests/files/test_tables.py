@@ -69,7 +69,6 @@ SPELLINGS = {
     "no last line end": CLEAN.strip(),
     "Windows-1252": CLEAN.encode("cp1252"),
     "UTF-16": CLEAN.encode("utf-16"),
-    "UTF-16 without a mark": CLEAN.encode("utf-16-le"),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "accents apart": changed("ü", "u\u0308", "Ann Lee", "Ann\u00a0Lee"),
     "title": "Members, by date\n\n" + CLEAN,
@@ -178,7 +177,7 @@ def test_roles(write):
         write("k,n,zip,junk,Is Spam\n5,1,01234,x,y\n"), "is_spam", id=1, ignore="junk", text=[3]
     )
     assert (data.X.rows(), data.y.tolist(), data.ids.tolist()) == ([(1, "01234")], ["y"], ["5"])
-    assert data.cells.rows() == [("5", "1", "01234", "x", "y")]
+    assert data.cells.rows() == [("5", 1, "01234", "x", "y")]
     assert read(write("a,label\n1,2\n"), label=False).y is None
 
 
@@ -226,10 +225,11 @@ def test_an_error_cannot_steer_the_terminal(write):
 
 def test_the_encoding_may_show_late(write, small_blocks):
     text = "word,label\n" + "plain,a\n" * 300 + "Zürich,b\n" * 200
-    for encoding in ("utf-8", "cp1252", "utf-16"):
+    for encoding in ("utf-8", "utf-16"):
         assert read(write(text, encoding=encoding)).X["word"][-1] == "Zürich"
-    with pytest.raises(DataError, match="line 502: the text is not utf-8"):
-        read(write(text.encode() + b"\xfc,c\n"))
+    with pytest.raises(DataError, match="line 302: the text is not utf-8: .* --encoding"):
+        read(path := write(text, encoding="cp1252"))
+    assert read(path, encoding="cp1252").X["word"][-1] == "Zürich"
 
 
 @pytest.mark.parametrize("separator", ",;\t")
@@ -268,9 +268,19 @@ def test_a_title_above_a_table_without_a_header(write):
     assert read(write("Monthly report,\n" + "ham,hello\n" * 9)).lines[0] == 2
 
 
-def test_accents_that_tell_no_language_are_windows_1252(write):
-    text = "City;Renewed\r\n" + "Forlì;1\r\nCantù;0\r\nCefalù;1\r\n" * 50
-    assert read(write(text, encoding="cp1252")).X["City"][1] == "Cantù"
-    assert (
-        read(write("a,b\n" + "Москва,Иван Петров\n" * 9, encoding="cp1251")).X["a"][0] == "Москва"
-    )
+@pytest.mark.parametrize("word", ["Forlì", "niño", "€5 it’s", "\u200b20°C"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-32"])
+def test_no_encoding_is_guessed_from_a_few_letters(write, word, encoding):
+    content = f"{word} city,n\nRoma,1\n".encode(encoding, "ignore")
+    assert read(write(content)).X.columns[0] == content.decode(encoding).partition(",")[0]
+
+
+@pytest.mark.parametrize("encoding", ["cp1251", "utf-16-le"])
+def test_another_encoding_is_asked_for(write, encoding):
+    path = write("a,b\n" + "Москва,Иван Петров\n" * 9, encoding=encoding)
+    assert read(path, encoding=encoding).X["a"][0] == "Москва"
+    try:
+        said = read(path).notes[0]
+    except DataError as error:
+        said = str(error)
+    assert "--encoding" in said

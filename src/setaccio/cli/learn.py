@@ -1,6 +1,5 @@
 """``setaccio learn``"""
 
-import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -92,15 +91,14 @@ def _add(model: Any, examples: Any, trace: bool, advance: Any) -> None:
 
 def _correct(model: Any, rows: Any, held_out: Any) -> None:
     from setaccio.cli.data import examples_for
+    from setaccio.learner import CorrectionError
 
     X, y = examples_for(model, rows)
     guesses = model.predict(X)
     try:
         model.correct(X, y, rows.ids, check=held_out)
-    except ValueError as error:  # the library counts the labelled rows from 0
-        found = re.search(r"\b[Rr]ows? \[?(\d+)", str(error))
-        where = f" Row {found[1]} is at line {rows.lines[int(found[1])]}." if found else ""
-        raise ValueError(f"{error}{where}") from None
+    except CorrectionError as error:
+        raise ValueError(f"{error} Row {error.row} is at line {rows.lines[error.row]}.") from None
     _follow_schema(model, rows)
     if guesses.shape == y.shape:
         wrong = int((guesses != y).reshape(len(y), -1).any(axis=1).sum())

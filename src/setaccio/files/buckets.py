@@ -78,10 +78,7 @@ class TextPieces:
     @classmethod
     def find(cls, text: Lines, apart: list[str]) -> "TextPieces | None":
         """The pieces, unless it takes more than line feeds and quotes to tell where rows start."""
-        if text.source.line_end != b"\n" or (text.source.encoding.name or "")[:5] in (
-            "utf-1",
-            "utf-3",
-        ):
+        if text.source.line_end != b"\n":
             return None
         cuts: list[Any] = []
         start, line = 0, text.after + 1
@@ -106,7 +103,7 @@ class TextPieces:
 
     def load(self, numbers: np.ndarray) -> Iterator[Block]:
         origin, starts, ends = self._text.source, self._starts[numbers], self._starts[numbers + 1]
-        with origin.path.open("rb", buffering=0) as file:
+        with open(origin.path, "rb", buffering=0) as file:
             parts = []
             for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
                 file.seek(start)
@@ -116,7 +113,7 @@ class TextPieces:
         firsts = heights.cumsum() - heights + 1
         shifts = self._lines[numbers] - firsts
         try:
-            data = origin.with_line_feeds(origin.encoding.recoder()(b"".join(parts), 1, True))
+            data = origin.with_line_feeds(b"".join(parts))
             text = Text(data, 1, is_last=numbers[-1] == len(self) - 1)
             for block in self._text.parse([text], self._apart):
                 pieces = firsts.searchsorted(block.lines, side="right") - 1

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from setaccio.files import categories, labels, limits, roles
-from setaccio.files.contents import Block, Contents, Request, join
+from setaccio.files.contents import Block, Contents, Request, join, refuse
 from setaccio.files.dataset import Dataset
 from setaccio.files.errors import DataError, show
 from setaccio.files.inference import Typist
@@ -37,9 +37,13 @@ class Builder:
 
     @property
     def apart(self) -> list[str]:
-        """The columns that are wanted as cells, and not in a matrix."""
+        """The columns that are wanted as they stand: not in a matrix, nor parsed as numbers."""
         names, features = self._contents.names, self._roles.features
         used = set(features)
+        if self._contents.layout == "table":
+            known = self._typist.columns
+            used -= {name for name in known if known[name].kind != "number" or known[name].unit}
+            return [name for name in names if name not in used]
         as_table = bool(self._roles.text) or (self._trained and self._trained.layout == "table")
         if as_table or features != [name for name in names if name in used]:
             return names
@@ -78,15 +82,18 @@ class Builder:
             self._columns_seen = max(self._columns_seen, block.matrix.shape[1])
             self._has_index_zero |= block.matrix.indices.min(initial=1) == 0
         if (lists := self._lists(block)) is not None:
-            self._is_multilabel |= bool((lists.list.len() > 1).any())
+            rows = labels.listed(lists, self._contents.between_labels)
+            self._is_multilabel |= any(len(row) > 1 for row in rows)
             if len(self._label_names) <= limits.LABELS:
-                self._label_names.update(lists.explode().drop_nulls().unique().cast(pl.String))
+                self._label_names.update(*rows)
 
     def _lists(self, block: Block) -> pl.Series | None:
-        """The label column, if each of its cells is a list."""
-        label = self._roles.label
-        is_listed = len(label) == 1 and block.cells[label[0]].dtype == pl.List
-        return block.cells[label[0]] if is_listed else None
+        """The label column, if a cell of it can list several labels."""
+        if len(label := self._roles.label) != 1:
+            return None
+        cells = block.cells[label[0]]
+        is_joined = self._contents.between_labels and label == self._contents.label
+        return cells if is_joined or cells.dtype == pl.List else None
 
     def conclude(self) -> Schema:
         """Fix the schema from the blocks seen."""
@@ -153,10 +160,10 @@ class Builder:
         return Typist(known, self._contents, self._request)
 
     def _type(self, block: Block) -> pl.DataFrame:
-        held = dict(zip(block.cells.columns, block.cells, strict=True))
-        nothing = nulls(len(block.lines))
+        held = {column.name: column for column in block.cells.get_columns()}
         cells = [
-            held[name] if name in held else nothing.alias(name) for name in self._roles.features
+            held[name] if name in held else nulls(len(block.lines)).alias(name)
+            for name in self._roles.features
         ]
         return self._typist.convert(cells, block.lines)
 
@@ -177,8 +184,10 @@ class Builder:
 
     def _narrow(self, matrix: Any, first: int, width: int) -> Any:
         """Columns `first` to ``first + width`` of a matrix whose columns are the file's indices."""
-        outside = (matrix.indices < first) | (matrix.indices >= first + width)
-        if not outside.any():
+        if (
+            matrix.indices.max(initial=0) < first + width
+            and matrix.indices.min(initial=first) >= first
+        ):
             parts = matrix.data, matrix.indices - first, matrix.indptr
             return type(matrix)(parts, shape=(matrix.shape[0], width))
         self._request.note(
@@ -195,10 +204,13 @@ class Builder:
             return None, np.zeros(len(block.lines), bool)
         if len(label) > 1:
             return labels.from_columns(block.cells[label], block.lines)
-        cells = block.cells[label[0]]
+        cells, between = block.cells[label[0]], self._contents.between_labels
         if schema.label_names:
-            lists = cells if cells.dtype == pl.List else as_text(cells).str.split(",")
+            each = f"[^{between or ','}]+"
+            lists = cells if cells.dtype == pl.List else as_text(cells).str.extract_all(each)
             return labels.from_lists(lists, schema.label_names, self._request.note)
+        if between and self._trained and label == self._contents.label:
+            refuse(cells.str.contains(between, literal=True), cells, block.lines, labels.SEVERAL)
         if cells.name in self._contents.declared:
             return labels.single(as_text(cells), block.lines, None, self._speller)
         gaps = {*schema.gaps, *self._typist.gaps}

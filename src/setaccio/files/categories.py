@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from setaccio.files.errors import show, show_all
+from setaccio.files.words import Words, distinct
 
 _MOST = 64
 """A column with more distinct values is not taken for categories."""
@@ -59,22 +60,19 @@ def _groups(values: Iterable[str]) -> list[list[str]]:
     return list(groups.values())
 
 
-def find(words: pl.Series) -> list[str]:
+def find(words: Words) -> list[str]:
     """The commonest spelling of each category, if the column holds a few that recur."""
-    some = words.head(4 * _MOST).unique().to_list()
-    if len(some) > _MOST or any(word and len(word) > _LONGEST for word in some):
+    cells, few = words
+    if not few or len(few) > min(_MOST, cells.count() - 1) or max(map(len, few)) > _LONGEST:
         return []
-    distinct = words.drop_nulls().unique()
-    if len(distinct) > min(_MOST, words.count() - 1):
-        return []
-    groups = _groups(sorted(distinct.to_list()))
-    return [max(g, key=lambda value: (words == value).sum()) if g[1:] else g[0] for g in groups]
+    groups = _groups(sorted(few))
+    return [max(g, key=lambda value: (cells == value).sum()) if g[1:] else g[0] for g in groups]
 
 
-def respell(words: pl.Series, categories: list[str], note: Callable[[str], None]) -> pl.Series:
-    others = sorted(set(words.unique().to_list()) - {None, *categories})
-    if not others:
-        return words
-    speller = Speller(categories, f"column {show(words.name)}", note)
+def respell(words: Words, categories: list[str], note: Callable[[str], None]) -> pl.Series:
+    cells, few = words
+    if not (others := sorted(set(few or distinct(cells)) - set(categories))):
+        return cells
+    speller = Speller(categories, f"column {show(cells.name)}", note)
     changes = {old: new for old in others if (new := speller.spell(old)) != old}
-    return words.replace(changes) if changes else words
+    return cells.replace(changes) if changes else cells

@@ -41,7 +41,7 @@ class Block(NamedTuple):
     """Consecutive rows of a file."""
 
     cells: pl.DataFrame
-    """Strings as typed, or the columns of a format that has types."""
+    """Strings as typed, or columns that have a type already."""
     lines: np.ndarray
     """The line on which each row starts."""
     matrix: Any = None
@@ -53,7 +53,7 @@ class Block(NamedTuple):
         return Block(cells, self.lines[rows], matrix)
 
 
-def every_line(data: bytes) -> tuple[np.ndarray, np.ndarray] | None:
+def every_line(data: bytes) -> tuple[np.ndarray, np.ndarray]:
     places = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
     return places, np.ones(len(places), bool)
 
@@ -80,7 +80,7 @@ class Contents:
     names: list[str]
     blocks: Callable[[list[str]], Iterable[Block]]
     """One pass over the file, of at least one block. The columns named go to the cells; in any
-    layout but a table, the others go to the matrix."""
+    layout but a table, the others go to the matrix. In a table, the others may come as numbers."""
     layout: str = "table"
     unit: str = "line"
     headed: bool = True
@@ -90,6 +90,8 @@ class Contents:
     """The columns whose type the file states. Their cells are exact, with nulls for gaps."""
     decimal_mark: str = "."
     """The likelier one, for numbers that could have either."""
+    between_labels: str = ""
+    """What separates the labels in a cell, if it may hold several."""
     ragged: bool = False
     """Whether rows leave out the columns in which they have no value."""
     may_be_blank: bool = False
@@ -123,13 +125,6 @@ def numbered(width: int) -> list[str]:
 def usable(name: str) -> str:
     """A column's name, with an underscore added if Polars would take it for a pattern."""
     return f"{name}_" if name in ("", "*") or (name[0], name[-1]) == ("^", "$") else name
-
-
-def factorize(cells: pl.Series) -> tuple[pl.Series, np.ndarray]:
-    """The distinct strings, and each cell's place among them. A null's is past the end."""
-    distinct = cells.drop_nulls().unique(maintain_order=True)
-    codes = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.UInt32)
-    return distinct, (codes.fill_null(len(distinct)) if codes.has_nulls() else codes).to_numpy()
 
 
 def refuse(bad: pl.Series, cells: pl.Series, lines: np.ndarray, problem: str) -> None:

@@ -28,7 +28,8 @@ class Dataset:
     has_label
         For each row, whether it is labelled.
     cells
-        The file's own columns as typed. Features that are held as a matrix are not among them.
+        The file's own columns as typed. Features that are held as a matrix are not among them,
+        and `read` may have parsed those that are plain numbers.
     lines
         The line, or row, at which each row stands in the file.
     schema

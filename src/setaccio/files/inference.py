@@ -11,7 +11,7 @@ from setaccio.files.contents import Contents, Request, refuse
 from setaccio.files.conventions import Conventions, shows_its_order
 from setaccio.files.errors import show
 from setaccio.files.schema import Column
-from setaccio.files.words import as_text, nulls, tidy
+from setaccio.files.words import Words, as_text, each_column, nulls, tidy
 
 _SAMPLE = 40
 _SLIPS = 0.05
@@ -37,25 +37,27 @@ class Typist:
     def convert(self, cells: list[pl.Series], lines: np.ndarray) -> pl.DataFrame:
         new = {column.name for column in cells} - self.columns.keys()
         typed = {c.name: values for c in cells if (values := self._native(c)) is not None}
-        typed |= self._from_text([as_text(c) for c in cells if c.name not in typed], lines)
-        loose = [c for name, c in typed.items() if name not in self._contents.declared]
-        for words in self._without_gaps([c for c in loose if c.dtype == pl.String]):
-            column = self.columns[words.name]
-            if words.name in new:
-                column.categories = categories.find(words)
-            if column.categories:
-                words = categories.respell(words, column.categories, self.notes.append)
-            typed[words.name] = words
+        texts = {c.name: as_text(c) for c in cells if c.name not in typed}
+        typed |= self._plain_numbers(list(texts.values()))
+        plain = {name: texts.pop(name) for name in typed if name in texts}
+        loose = [text for name, text in texts.items() if name not in self._contents.declared]
+        tidied = {words.cells.name: words for words in each_column(tidy, loose)}
+        texts |= {name: words.cells for name, words in tidied.items()}
+        typed |= self._from_text(texts, plain, lines)
+        for name, words in tidied.items():
+            if typed[name].dtype == pl.String:
+                typed[name] = self._spell(words, name in new)
         return pl.DataFrame([_finite(typed[column.name], lines) for column in cells])
 
-    def _from_text(self, cells: list[pl.Series], lines: np.ndarray) -> dict[str, pl.Series]:
-        typed = self._plain_numbers(cells)
-        plain = {text.name: text for text in cells if text.name in typed}
-        texts = {text.name: text for text in cells if text.name not in typed}
-        loose = [text for name, text in texts.items() if name not in self._contents.declared]
-        texts |= {text.name: text for text in tidy(loose)}
-        kinds = self._likely_kinds(texts)
-        odd = [texts[text.name] for text in loose if kinds[text.name] == "number"]
+    def _from_text(
+        self, texts: dict[str, pl.Series], plain: dict[str, pl.Series], lines: np.ndarray
+    ) -> dict[str, pl.Series]:
+        """Parse `texts`, and the `plain` numbers again if the others show a decimal comma."""
+        kinds = {name: self._likely_kind(text) for name, text in texts.items()}
+        declared = self._contents.declared
+        odd = [
+            text for name, text in texts.items() if kinds[name] == "number" and name not in declared
+        ]
         self._conventions.find_mark(odd, plain.values())
         if self._conventions.mark == ",":  # 12.000 looks plain, and is twelve thousand
             texts |= plain
@@ -65,8 +67,8 @@ class Typist:
             """Other dates may settle the order of day and month."""
             return kinds[name] == "date" and not shows_its_order(texts[name])
 
-        for name in sorted(texts, key=must_wait):
-            typed[name] = self._parse(texts[name], kinds[name], lines)
+        waiting = sorted(texts, key=must_wait)
+        typed = {name: self._parse(texts[name], kinds[name], lines) for name in waiting}
         for name in plain:
             self.columns.setdefault(name, Column(name, "number"))
         return typed
@@ -75,7 +77,7 @@ class Typist:
         """A column that has a type in its file, unless it is known by another."""
         dtype = cells.dtype
         if dtype.is_numeric():
-            kind, values = "number", cells.cast(pl.Float64)
+            kind, values = "number", cells if dtype == pl.Float64 else cells.cast(pl.Float64)
         elif isinstance(dtype, pl.Date | pl.Datetime):
             kind, values = "date", cells.cast(pl.Datetime("us"))
         elif isinstance(dtype, pl.Boolean):
@@ -94,27 +96,23 @@ class Typist:
             return text.count() > 0 and not (text[0] or "")[:1].isalpha()
 
         texts = list(filter(may_be, texts))
-        parsed = pl.DataFrame(texts).cast(pl.Float64, strict=False).get_columns()
+        parsed = each_column(lambda text: text.cast(pl.Float64, strict=False), texts)
         pairs = zip(texts, parsed, strict=True)
         return {text.name: values for text, values in pairs if values.count() == text.count()}
 
-    def _likely_kinds(self, texts: dict[str, pl.Series]) -> dict[str, str]:
-        """Each column's kind, if known, or else that of most cells in a sample."""
-        kinds = {name: self.columns[name].kind for name in texts if name in self.columns}
-        new = pl.DataFrame([text for name, text in texts.items() if name not in kinds])
-        for sample in new[np.arange(0, new.height, new.height // _SAMPLE + 1)] if new.width else ():
-            text = texts[sample.name]
-            cells = [cell for cell in sample.to_list() if cell and cell not in spelling.GAPS]
-            if len(cells) < min(len(text), 4):
-                cells = text.filter(~text.is_in(spelling.GAPS)).head(_SAMPLE).to_list()
-            votes: Counter[str] = Counter()
-            for cell, count in Counter(cells).items():
-                votes[spelling.looks_like(cell)] += count
-            is_empty = text.count() == 0 or len(text) > _SAMPLE  # a few rows of "none" say little
-            kinds[text.name] = max(
-                votes, key=votes.__getitem__, default="empty" if is_empty else "string"
-            )
-        return kinds
+    def _likely_kind(self, text: pl.Series) -> str:
+        """The column's kind, if known, or else that of most cells in a sample."""
+        if text.name in self.columns:
+            return self.columns[text.name].kind
+        sample = map(text.item, range(0, len(text), len(text) // _SAMPLE + 1))
+        cells = [cell for cell in sample if cell and cell not in spelling.GAPS]
+        if len(cells) < min(len(text), 4):
+            cells = text.filter(~text.is_in(spelling.GAPS)).head(_SAMPLE).to_list()
+        votes: Counter[str] = Counter()
+        for cell, count in Counter(cells).items():
+            votes[spelling.looks_like(cell)] += count
+        is_empty = text.count() == 0 or len(text) > _SAMPLE  # a few rows of "none" say little
+        return max(votes, key=votes.__getitem__, default="empty" if is_empty else "string")
 
     def _parse(self, text: pl.Series, kind: str, lines: np.ndarray) -> pl.Series:
         name, is_new = text.name, text.name not in self.columns
@@ -163,15 +161,16 @@ class Typist:
         )
         return text
 
-    def _without_gaps(self, words: list[pl.Series]) -> list[pl.Series]:
+    def _spell(self, words: Words, is_new: bool) -> pl.Series:
         """Among words, NA is a gap only if it is one among the training file's values."""
-        gaps = ["?", *(self._trained.gaps if self._trained else self.gaps)]
-        if not words or not pl.concat(words, rechunk=False).is_in(gaps).any():
-            return words
-        masks = [column.is_in(gaps).fill_null(False) for column in words]
-        for column, is_gap in zip(words, masks, strict=True):
-            self.gaps.update(column.filter(is_gap).unique())
-        return [column.set(is_gap, None) for column, is_gap in zip(words, masks, strict=True)]
+        words, gaps = words.without(["?", *(self._trained.gaps if self._trained else self.gaps)])
+        self.gaps |= gaps
+        column = self.columns[words.cells.name]
+        if is_new:
+            column.categories = categories.find(words)
+        if column.categories:
+            return categories.respell(words, column.categories, self.notes.append)
+        return words.cells
 
 
 def _finite(values: pl.Series, lines: np.ndarray) -> pl.Series:

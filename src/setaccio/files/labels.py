@@ -7,8 +7,17 @@ import polars as pl
 
 from setaccio.files import spelling
 from setaccio.files.categories import Speller
-from setaccio.files.contents import factorize, refuse
-from setaccio.files.words import as_text, clean
+from setaccio.files.contents import refuse
+from setaccio.files.words import as_text, clean, distinct, factorize
+
+SEVERAL = "is several labels: the model takes one"
+
+
+def listed(cells: pl.Series, between: str) -> list[list[str]]:
+    """The distinct lists of labels, in cells that are lists or have `between` between labels."""
+    if cells.dtype == pl.List:
+        return cells.cast(pl.List(pl.String)).list.drop_nulls().drop_nulls().unique().to_list()
+    return [cell.split(between) for cell in distinct(cells) if cell]
 
 
 def single(
@@ -16,9 +25,7 @@ def single(
 ) -> tuple[np.ndarray, np.ndarray]:
     """One label a row, and which rows have one. `gaps` is None where the cells are exact."""
     if cells.dtype == pl.List:
-        refuse(
-            cells.list.len() > 1, as_text(cells), lines, "is several labels: the model takes one"
-        )
+        refuse(cells.list.len() > 1, as_text(cells), lines, SEVERAL)
         cells = cells.list.first()
     if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
         cells = cells.fill_nan(None) if cells.dtype.is_float() else cells
@@ -36,11 +43,12 @@ def single(
                 return None
         return speller.spell(cell)
 
-    distinct, places = factorize(as_text(cells))
-    spelled = np.array([*map(spell, distinct.to_list()), None], dtype=object)
+    words, places = factorize(as_text(cells))
+    spelled = [*map(spell, words), None]
     if gaps is not None and len(spelled) < 1000:
-        speller.point_out(set(spelled) - {None})
-    return spelled[places], np.not_equal(spelled, np.array(None))[places]
+        speller.point_out(set(filter(None, spelled)))
+    has_label = np.array([label is not None for label in spelled])
+    return np.array(spelled, dtype=object).take(places), has_label.take(places)
 
 
 def from_columns(cells: pl.DataFrame, lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -109,7 +109,8 @@ class Reader:
     day_first
         Whether 01/02/2024 is the first of February. Needed only if no date tells.
     whole
-        Whether memory may hold the whole file, which makes `read` quicker.
+        Whether memory may hold the whole file, and plain numbers need not be kept as typed.
+        Both make `read` quicker.
 
     Examples
     --------

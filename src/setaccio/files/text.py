@@ -1,18 +1,13 @@
-"""Bytes to lines of UTF-8."""
+"""Lines of UTF-8, and the encoding of the bytes that they come from."""
 
-import codecs
-from collections.abc import Callable
 from typing import NamedTuple
 
+import charset_normalizer
 import numpy as np
 
 from setaccio.files.errors import DataError
 
-# Look-alike code pages are left out: on a few accents they would win over Windows-1252 by chance.
-_ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "latin-1", "cp1251", "cp932", "gb18030", "cp949", "big5"),
-)
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 
 
 class Text(NamedTuple):
@@ -25,58 +20,36 @@ class Text(NamedTuple):
     def decoded(self) -> str:
         try:
             return self.data.decode()
-        except UnicodeError as error:
-            raise _undecodable(error, "utf-8", self.data, self.line) from None
+        except UnicodeDecodeError as error:
+            line = self.line + self.data.count(b"\n", 0, error.start)
+            raise undecodable("utf-8", line) from None
+
+
+def find_encoding(data: bytes) -> str:
+    """The first of the usual encodings that fits.
+
+    Guessing by the letters is turned off: a table has too few, and would often be misread.
+    """
+    found = charset_normalizer.from_bytes(
+        data, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    )
+    return found[0].encoding
+
+
+def require_text(data: bytes) -> None:
+    if b"\0" in data[:512]:
+        raise DataError(
+            "this is not text, nor any other format that setaccio reads. "
+            "If it is UTF-16, name its encoding with --encoding"
+        )
+
+
+def undecodable(encoding: str, line: int | None = None) -> DataError:
+    return DataError(f"the text is not {encoding}: name its encoding with --encoding", line)
 
 
 def count(data: bytes, byte: bytes) -> int:
     """``data.count(byte)``, several times faster."""
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(byte)))
-
-
-class Encoding:
-    """A file's encoding. Unless the user names it, the first piece with more than ASCII does."""
-
-    def __init__(self, name: str | None, note: Callable[[str], None]) -> None:
-        self.name, self._note = name, note
-
-    def recoder(self) -> Callable[[bytes, int, bool], bytes]:
-        """For one pass: from each piece, its line and whether it is the last, to its UTF-8."""
-        decoder = None
-
-        def recode(piece: bytes, line: int, is_last: bool) -> bytes:
-            nonlocal decoder
-            if self.name is None and not (piece.isascii() and b"\0" not in piece[:512]):
-                self.name = self._detect(piece)
-            if self.name in (None, "utf-8", "utf-8-sig"):
-                return piece.removeprefix(codecs.BOM_UTF8) if line == 1 else piece
-            decoder = decoder or codecs.getincrementaldecoder(self.name)()
-            try:
-                return decoder.decode(piece, is_last).encode()
-            except UnicodeError as error:
-                raise _undecodable(error, self.name, piece, line) from None
-
-        return recode
-
-    def _detect(self, piece: bytes) -> str:
-        import chardet
-
-        guesses = chardet.detect_all(
-            piece,
-            ignore_threshold=True,
-            max_bytes=len(piece),
-            include_encodings=_ENCODINGS,
-            prefer_superset=True,
-        )
-        found = max(guesses, key=lambda g: (g["confidence"], g["encoding"] == "Windows-1252"))
-        if found["encoding"] is None:
-            raise DataError("this is not text, nor any other format that setaccio reads")
-        name = codecs.lookup(found["encoding"]).name
-        if not name.startswith("utf-8"):
-            self._note(f"The text is read as {name} (--encoding names another).")
-        return name
-
-
-def _undecodable(error: UnicodeError, encoding: str, data: bytes, line: int) -> DataError:
-    line += data.count(b"\n", 0, getattr(error, "start", 0))
-    return DataError(f"the text is not {encoding}: name its encoding with --encoding", line)
+    codes, step = np.frombuffer(data, np.uint8), 2**18  # so that the mask stays in the cache
+    starts = range(0, len(codes), step)
+    return sum(int(np.count_nonzero(codes[at : at + step] == ord(byte))) for at in starts)

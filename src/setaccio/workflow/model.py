@@ -7,7 +7,7 @@ from typing import Any, Self, get_args
 
 import numpy as np
 
-from setaccio.learner import Learner, all_or_nothing, encode_labels
+from setaccio.learner import CorrectionError, Learner, all_or_nothing, encode_labels
 from setaccio.storable import require, storable
 from setaccio.workflow import choice, description, inputs, targets, trials
 from setaccio.workflow.answers import Answerer
@@ -189,9 +189,11 @@ class Model(Answerer):
                 self.set_cutoff(*check)
             if self.cutoff_ is None or (right := self._predict(learner, rows) == y).all():
                 return self
-        raise ValueError(
+        row = int(right.argmin())
+        raise CorrectionError(
             "The corrections and the limit on false positives cannot both hold: the cut-off "
-            f"leaves {np.sum(~right):,} of them wrong. Row {right.argmin()} cannot be put right."
+            f"leaves {np.sum(~right):,} of them wrong. Row {row} cannot be put right.",
+            row,
         )
 
     @all_or_nothing

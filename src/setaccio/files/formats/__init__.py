@@ -9,7 +9,7 @@ from setaccio.files.atomic import StrPath
 from setaccio.files.contents import Contents, Request
 from setaccio.files.errors import DataError
 from setaccio.files.source import Source
-from setaccio.files.text import Encoding
+from setaccio.files.text import require_text
 
 _BINARY = {
     "parquet": rb"PAR1\x15",
@@ -37,7 +37,7 @@ def open_path(path: StrPath, encoding: str | None, request: Request) -> Contents
         from setaccio.files.formats.folder import open_folder
 
         return open_folder(name, encoding, request)
-    source = Source(path, Encoding(encoding, request.note))
+    source = Source(path, encoding, request.note)
     contents = open_source(source, request)
     limits.check_columns(len(contents.names))
     contents.progress = lambda: source.progress
@@ -50,16 +50,17 @@ def open_source(source: Source, request: Request) -> Contents:
 
 def _recognise(source: Source, request: Request) -> str:
     for name, pattern in _BINARY.items():
-        if re.match(pattern, source.magic):
+        if re.match(pattern, source.opening):
             return name
-    if not re.search(rb"\S", source.head):
+    require_text(head := source.head.data)
+    if not re.search(rb"\S", head):
         raise DataError("the file is empty")
     if request.separator is not None:
         return "delimited"
     if re.search(_SVMLIGHT_NAMES, source.name):
         return "svmlight"
-    found = next((name for name, text in _TEXT.items() if re.match(text, source.head)), None)
-    if found == "svmlight" and not _is_all_pairs(source.head):  # a time of day starts alike
+    found = next((name for name, text in _TEXT.items() if re.match(text, head)), None)
+    if found == "svmlight" and not _is_all_pairs(head):  # a time of day starts alike
         return "delimited"
     return found or "delimited"
 
@@ -68,9 +69,9 @@ def _is_all_pairs(head: bytes) -> bool:
     """Whether most of the first tokens, labels and comments aside, are ``index:value``."""
     tokens = [
         token
-        for line in head[: 2**16].splitlines()[:50]
-        for place, token in enumerate(line.partition(b"#")[0].split()[:8])
+        for line in head[: 2**16].split(b"\n", 10)[:10]
+        for place, token in enumerate(line.partition(b"#")[0].split(None, 4)[:4])
         if place or b":" in token
     ]
-    pairs = sum(bool(re.fullmatch(rb"(qid|\d+):[-+.\deE]+", token)) for token in tokens)
+    pairs = len(re.findall(rb"(?<!\S)(?:qid|\d+):[-+.\deE]+(?!\S)", b" ".join(tokens)))
     return 2 * pairs > len(tokens) or not tokens

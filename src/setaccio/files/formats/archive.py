@@ -17,7 +17,7 @@ def open_source(source: Source, request: Request) -> Contents:
     if source.is_member:
         raise DataError("an archive inside an archive is not read: unpack the outer one")
     with library_faults("a zip or tar archive"):
-        if not source.magic.startswith(b"PK"):
+        if not source.opening.startswith(b"PK"):
             tar = source.keep(tarfile.open(source.unpack(), "r:"))  # noqa: SIM115
             source.check_unpacked(sum(member.size for member in tar))
             return _members(
@@ -43,11 +43,11 @@ def _members(
 ) -> Contents:
     names = [name for name in members if not folder.is_hidden(name)]
     if len(names) == 1:
-        source.enter(PurePosixPath(names[0]).name, extract(members[names[0]]).read)
+        source.enter(PurePosixPath(names[0]).name, extract(members[names[0]]))
         return formats.open_source(source, request)
 
     def read(name: str) -> bytes:
         with library_faults("a zip or tar archive"):
             return extract(members[name]).read(folder.MOST_BYTES + 1)
 
-    return folder.open_texts(names, read, source.encoding.name, request)
+    return folder.open_texts(names, read, source.encoding, request)

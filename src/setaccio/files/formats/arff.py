@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -35,7 +36,7 @@ def open_source(source: Source, request: Request) -> Contents:
             yield from _parse(rows, lines, header, features)
 
     blocks = Lines(source, parse, header.last_line)
-    layout, label = "sparse" if is_sparse else "table", find_labels(header, source.given)
+    layout, label = "sparse" if is_sparse else "table", find_labels(header, Path(source.given))
     return Contents(list(header.columns), blocks, layout, label=label, declared=header.columns)
 
 

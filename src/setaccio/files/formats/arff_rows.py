@@ -3,10 +3,11 @@
 import numpy as np
 import polars as pl
 
-from setaccio.files.contents import Block, factorize, refuse
+from setaccio.files.contents import Block, refuse
 from setaccio.files.errors import DataError
 from setaccio.files.formats.arff_header import BITS, QUOTED, Header, unquote
 from setaccio.files.formats.lines import Tokens
+from setaccio.files.words import distinct, each_column, factorize
 
 _UNDECLARED = "is not among the attribute's declared values"
 
@@ -66,8 +67,7 @@ def _split(rows: pl.Series) -> pl.Series:
 
 def _values(tokens: pl.Series) -> pl.Series:
     """Fields as they are meant. A bare question mark is a gap; a quoted one is a value."""
-    distinct = tokens.unique()
-    odd = distinct.filter(distinct.str.contains(r"""^[\s'"?]|[\s,]$""")).to_list()
+    odd = distinct(tokens.filter(tokens.str.contains(r"""^[\s'"?]|[\s,]$""")))
     if not odd:
         return tokens
     stripped = (token.removesuffix(",").strip() for token in odd)
@@ -80,9 +80,9 @@ def _table(values: pl.Series, names: list[str], lines: np.ndarray, header: Heade
     """The columns that lie end to end in `values`."""
     height = len(lines)
     columns = [values.slice(height * n, height).alias(name) for n, name in enumerate(names)]
-    for column in columns:
-        choices = header.choices.get(column.name)
-        if choices is not None and not set(column.unique().to_list()) <= {None, *choices}:
+    nominal = [column for column in columns if column.name in header.choices]
+    for column, seen in zip(nominal, each_column(distinct, nominal), strict=True):
+        if not set(seen) <= set(choices := header.choices[column.name]):
             refuse(~column.is_in(choices), column, lines, _UNDECLARED)
     return pl.DataFrame(columns)
 
@@ -102,8 +102,12 @@ def _entries(
         entry = pl.int_range(pl.len()).cast(pl.String) + " " + pl.element()
         fields = fields.zip_with(is_sparse, fields.list.eval(entry))
     tokens = Tokens(fields, lines)
-    distinct, codes = factorize(tokens.flat)
-    index, value = distinct.str.extract_groups(r"^\s*([0-9]{1,9})\s+(\S.*)").struct.unnest()
+    entries, codes = factorize(tokens.flat)
+    index, value = (
+        pl.Series(entries, dtype=pl.String)
+        .str.extract_groups(r"^\s*([0-9]{1,9})\s+(\S.*)")
+        .struct.unnest()
+    )
     indices = index.cast(pl.Int32).fill_null(width).to_numpy()[codes]
     if indices.max(initial=0) >= width:
         problem = f"is not an index from 0 to {width - 1:,} and a value"
@@ -121,7 +125,9 @@ def _spread(
 ) -> pl.DataFrame:
     """Columns with `values` at their `spots` (column, row), and defaults elsewhere."""
     are_bits = all(header.choices.get(name) == BITS for name in names)
-    if are_bits and set(values.unique().to_list()) <= {*BITS}:  # many labels, mostly
+    if (
+        are_bits and not values.has_nulls() and {*distinct(values)} <= {*BITS}
+    ):  # many labels, mostly
         bits = np.zeros((len(names), len(lines)), np.uint8)
         bits[spots] = (values == "1").to_numpy()
         return pl.DataFrame(dict(zip(names, bits, strict=True)))

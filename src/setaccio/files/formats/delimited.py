@@ -4,8 +4,10 @@ Polars reads a block that keeps to RFC 4180. It pads short rows, and its result 
 undefined, so any other block goes to the `csv` module, which can also name the faulty line.
 """
 
+import contextlib
 import csv
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 import polars as pl
@@ -18,29 +20,49 @@ from setaccio.files.formats.filler import without_filler
 from setaccio.files.source import Source
 from setaccio.files.text import Text, count
 
+_NUMBERS = re.compile(r"[-+.\n]*+[0-9][-+.0-9eE\n]*+")
+
 
 def open_source(source: Source, request: Request) -> Contents:
-    separator, rows = dialect.sniff(source.head, request)
+    separator, rows = dialect.sniff(source.head.data, request)
     if not rows:
         raise DataError("the file has only empty rows")
     found = heading.find_heading([row for _, row in rows], request)
-    skipped = rows[found.first - 1][0] if found.first else int(source.head.startswith(b"sep="))
-
+    skipped = rows[found.first - 1][0] if found.first else int(source.head.data.startswith(b"sep="))
     parser = _Parser(separator, found.names)
 
     def parse(texts: Iterable[Text], _: list[str]) -> Iterator[Block]:
         return (without_filler(*parsed, found, request) for parsed in parser.parse(texts))
 
+    def with_numbers(apart: list[str]) -> Iterable[Block]:
+        """A file that is read whole is read faster if Polars parses its numbers at once."""
+        if numbers := _plain_numbers([row for _, row in rows[found.first :]], found.names, apart):
+            with contextlib.suppress(_NotPlain):
+                parsed = _Parser(separator, found.names, numbers).parse(source.blocks(skipped))
+                return [without_filler(*each, found, request) for each in parsed]
+        return lines(apart)
+
     names = [name for name in found.names if name not in found.unused]
-    blocks = Lines(source, parse, skipped, parser.line_ends)
-    return Contents(
-        names, blocks, headed=found.headed, decimal_mark="," if separator == ";" else "."
-    )
+    lines = Lines(source, parse, skipped, parser.line_ends)
+    blocks, mark = with_numbers if request.whole else lines, "," if separator == ";" else "."
+    return Contents(names, blocks, headed=found.headed, decimal_mark=mark)
+
+
+def _plain_numbers(rows: list[heading.Row], names: list[str], apart: list[str]) -> set[str]:
+    """The features whose first cells are numbers as programs write them."""
+    columns = zip(*(row for row in rows[:10] if len(row) == len(names)), strict=True)
+    pairs = zip(names, columns, strict=False)
+    return {name for name, cells in pairs if _NUMBERS.fullmatch("\n".join(cells))} - set(apart)
+
+
+class _NotPlain(Exception):
+    """The columns that were taken for numbers need a closer look."""
 
 
 class _Parser:
-    def __init__(self, separator: str, names: list[str]) -> None:
-        self._separator, self._schema = separator, dict.fromkeys(names, pl.String)
+    def __init__(self, separator: str, names: list[str], numbers: Collection[str] = ()) -> None:
+        self._separator, self._has_numbers = separator, bool(numbers)
+        self._schema = {name: pl.Float64() if name in numbers else pl.String() for name in names}
         self._quoted = True
 
     def line_ends(self, data: bytes) -> tuple[np.ndarray, np.ndarray] | None:
@@ -101,6 +123,10 @@ class _Parser:
             )
         except pl.exceptions.PolarsError:
             return None
+        if self._has_numbers and (has_quotes or (separator != "," and b"," in data)):
+            commas = pl.col(pl.String).str.contains(r"^\W*[\d.'’ ]*,\d|^\W*\d+,\s*$").any()
+            if any(column.any() for column in cells.select(commas)):
+                return None  # a decimal comma would make twelve thousand of 12.000
         if cells.to_series(-1).has_nulls():  # as it would if a row were short
             found = dialect.outside_quotes(data, separator, separator) if has_quotes else None
             separators = found[1].sum() if found else count(data, separator.encode())
@@ -110,6 +136,8 @@ class _Parser:
         return Block(cells, lines), rest
 
     def _parse_slowly(self, text: Text) -> tuple[Block, bytes]:
+        if self._has_numbers:
+            raise _NotPlain
         reader = dialect.csv_reader(text.decoded(), self._separator, self._quoted, strict=True)
         rows, lines, done, rest, width = [], [], 0, b"", len(self._schema)
         try:

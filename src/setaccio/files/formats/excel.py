@@ -1,6 +1,7 @@
-"""Excel workbooks. Cells become the strings that a CSV export would hold, with every digit."""
+"""Excel workbooks. Unless a feature is all numbers, its cells become a CSV export's strings."""
 
 import zipfile
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,10 @@ from setaccio.files.formats import heading
 from setaccio.files.formats.filler import without_filler
 from setaccio.files.source import Source
 from setaccio.files.words import as_text
+
+_CELL = r"""r\s*=\s*["'](?i-u:[a-z]{2,}\d+|[a-z]\d{5,})["']"""
+_FAR_CELL = r"""r\s*=\s*["'](?i-u:[a-z]{3,}\d+|[a-z]+([4-9]\d{4}|\d{6,}))["']"""
+"""Short of these, a sheet has fewer cells than the limit."""
 
 
 def open_source(source: Source, request: Request) -> Contents:
@@ -32,19 +37,29 @@ def open_source(source: Source, request: Request) -> Contents:
     block = Block(cells, np.arange(start, len(rows)) + (sheet.start or (0, 0))[0] + 1)
     found = found._replace(unused=[name for name in found.unused if not cells[name].count()])
     block = without_filler(block, True, found, request)
-    return Contents(block.cells.columns, lambda _: [block], unit="row", headed=found.headed)
+
+    def blocks(apart: list[str]) -> list[Block]:
+        wanted = set(apart)
+        columns = [as_text(column) if column.name in wanted else column for column in block.cells]
+        return [Block(pl.DataFrame(columns), block.lines)]
+
+    return Contents(block.cells.columns, blocks, unit="row", headed=found.headed)
 
 
 def _text(value: Any) -> str:
     return str(value).removesuffix(".0") if type(value) is float else str(value)
 
 
-def _column(values: tuple[Any, ...]) -> pl.Series:
+def _column(values: Sequence[Any]) -> pl.Series:
     kinds = set(map(type, values))
+    if kinds == {float, str} and all(type(value) is float or not value for value in values):
+        kinds, values = {float}, [None if value == "" else value for value in values]
     if kinds == {float}:
-        return as_text(pl.Series(values, dtype=pl.Float64))
-    texts = values if kinds == {str} else list(map(_text, values))
-    return pl.Series(texts, dtype=pl.String).replace("", None)
+        numbers = pl.Series(values, dtype=pl.Float64)
+        whole = numbers.cast(pl.Int64, strict=False)
+        return whole if whole.cast(pl.Float64).equals(numbers) else numbers
+    texts = pl.Series(values if kinds == {str} else list(map(_text, values)), dtype=pl.String)
+    return texts.replace("", None) if texts.min() == "" else texts
 
 
 def _choose(book: CalamineWorkbook, request: Request) -> CalamineSheet:
@@ -76,22 +91,17 @@ def _choose(book: CalamineWorkbook, request: Request) -> CalamineSheet:
 
 def check_extent(archive: zipfile.ZipFile) -> None:
     """Refuse a sheet that is nearly all empty: the parser would make room for every cell."""
-    for member in archive.infolist():
-        if member.filename.endswith(".xml"):
-            xml = pl.Series([archive.read(member)]).cast(pl.String)
-            far = xml.str.extract_all(
-                r"""r\s*=\s*["'](?i:[a-z]{2,}\d+|[a-z]\d{5,})["']"""
-            ).explode()
-            height = (
-                far.str.extract(r"(\d+)").cast(pl.Float64).drop_nulls().to_numpy().max(initial=0)
+    parts = [archive.read(name) for name in archive.namelist() if name.endswith(".xml")]
+    texts = pl.Series(parts, dtype=pl.Binary).cast(pl.String)
+    for xml in texts.filter(texts.str.contains(_FAR_CELL)):
+        cells = pl.Series([xml]).str.extract_all(_CELL).explode()
+        height = cells.str.extract(r"(\d+)").cast(pl.Float64).max()
+        width = max(map(_column_number, cells.str.extract(r"""["']([A-Za-z]+)""").unique()))
+        if max(26, width) * height > limits.SPARE_CELLS + len(xml):  # type: ignore[operator]
+            raise DataError(
+                f"a sheet is nearly empty, but reaches row {height:,.0f} and column {width:,}: "
+                "delete the stray cells"
             )
-            letters = far.str.extract(r"""["']([A-Za-z]+)""").drop_nulls().unique()
-            width = max((_column_number(name) for name in letters), default=0)
-            if max(26, width) * height > limits.SPARE_CELLS + member.file_size:
-                raise DataError(
-                    f"a sheet is nearly empty, but reaches row {height:,.0f} and column {width:,}: "
-                    "delete the stray cells"
-                )
 
 
 def _column_number(letters: str) -> int:

@@ -13,7 +13,7 @@ _TOTAL = re.compile(r"(grand )?(totals?|totale|sum|summe|gesamt):?", re.IGNORECA
 
 
 def without_filler(block: Block, is_last: bool, heading: Heading, request: Request) -> Block:
-    """A block of strings, less its filler. Each kind that is dropped gets a note."""
+    """A block, less its filler. Each kind that is dropped gets a note."""
     block = _without_empty_rows(_without_columns(block, heading, request), request)
     if is_last and len(block.lines) and _ends_in_totals(block.cells):
         request.note("The last row holds totals, and is skipped.")
@@ -32,9 +32,11 @@ def _without_columns(block: Block, heading: Heading, request: Request) -> Block:
 
 
 def _without_empty_rows(block: Block, request: Request) -> Block:
+    if any(map(_is_full, block.cells)):
+        return block
     is_filled = None
     for column in block.cells:
-        has_text = column.str.contains(r"\S")
+        has_text = column.str.contains(r"\S") if column.dtype == pl.String else column.is_not_null()
         has_text = has_text.fill_null(False) if column.has_nulls() else has_text
         is_filled = has_text if is_filled is None else is_filled | has_text
         if is_filled.all():
@@ -44,9 +46,16 @@ def _without_empty_rows(block: Block, request: Request) -> Block:
     return block.take(is_filled.arg_true().to_numpy())
 
 
+def _is_full(column: pl.Series) -> bool:
+    """Whether a quick look shows that no cell is blank."""
+    if column.has_nulls() or column.is_empty():
+        return column.is_empty()
+    return column.dtype != pl.String or (str(column.min()) >= "!" and str(column.max()) < "\x80")
+
+
 def _ends_in_totals(cells: pl.DataFrame) -> bool:
     """Whether the last row is such a word and numbers, and has gaps or does add up."""
-    last = cells.row(-1, named=True)
+    last = {name: "" if v is None else str(v) for name, v in cells.row(-1, named=True).items()}
     filled = [name for name, cell in last.items() if cell and cell.strip()]
     if len(filled) < 2 or not _TOTAL.fullmatch(last[filled[0]].strip()):
         return False

@@ -1,6 +1,7 @@
 """A folder of texts, with a subfolder for each class."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -11,23 +12,24 @@ from setaccio.files.contents import Block, Contents, Request
 from setaccio.files.errors import DataError, show, show_all
 from setaccio.files.schema import Column
 from setaccio.files.source import BLOCK_BYTES
-from setaccio.files.text import Encoding, Text
+from setaccio.files.text import find_encoding, require_text, undecodable
 
 MOST_BYTES = limits.LINE_BYTES
+_HIDDEN = re.compile(r"(?<![^/])(\.+[^./]|(__MACOSX|Thumbs\.db|desktop\.ini)(?![^/]))")
 
 
 def is_hidden(path: str) -> bool:
     """Whether a file is one that systems leave in folders."""
-    return any(
-        part in ("__MACOSX", "Thumbs.db", "desktop.ini") or (part[:1] == "." and part.strip("."))
-        for part in path.split("/")
-    )
+    return bool(_HIDDEN.search(path))
 
 
 def open_folder(root: str, encoding: str | None, request: Request) -> Contents:
     def read(path: str) -> bytes:
-        with open(os.path.join(root, path), "rb", buffering=0) as file:
-            return file.read(min(os.fstat(file.fileno()).st_size, MOST_BYTES + 1))
+        descriptor = os.open(f"{root}/{path}", os.O_RDONLY | getattr(os, "O_BINARY", 0))
+        try:  # a file object would cost as much again
+            return os.read(descriptor, min(os.fstat(descriptor).st_size, MOST_BYTES + 1))
+        finally:
+            os.close(descriptor)
 
     return open_texts(list(_walk(root, "", set())), read, encoding, request)
 
@@ -51,7 +53,7 @@ def open_texts(
     if not paths:
         raise DataError("there are no files in it")
     paths = sorted(paths)
-    folders = {path: path.removeprefix("./").split("/")[-2:-1] for path in paths}
+    folders = {path: "".join(path.removeprefix("./").split("/")[-2:-1]) for path in paths}
     labelled = [path for path in paths if folders[path]]
     if request.schema is None and 0 < len(labelled) < len(paths):
         loose = [path for path in paths if not folders[path]]
@@ -69,10 +71,11 @@ def open_texts(
             size += len(texts[-1])
             if size >= BLOCK_BYTES or done == len(paths):
                 start = done - len(texts)
-                ids = [path.encode(errors="replace").decode() for path in paths[start:done]]
-                cells = pl.DataFrame({"id": ids, "text": texts})
-                label = pl.col("id").str.strip_prefix("./").str.extract(r"([^/]+)/[^/]+$")
-                yield Block(cells.with_columns(label=label)[names], np.arange(start, done) + 1)
+                ids = paths[start:done]
+                labels = [_valid(folders[path]) or None for path in ids]
+                cells = {"id": list(map(_valid, ids)), "label": labels, "text": texts}
+                columns = [pl.Series(name, cells[name], pl.String) for name in names]
+                yield Block(pl.DataFrame(columns), np.arange(start, done) + 1)
                 texts, size = [], 0
 
     declared = {name: Column(name, "string") for name in ("label", "text")}
@@ -86,11 +89,21 @@ def open_texts(
     )
 
 
+def _valid(name: str) -> str:
+    """A file's name need not be Unicode."""
+    return name if name.isascii() else name.encode(errors="replace").decode()
+
+
 def _text(path: str, data: bytes, encoding: str | None) -> str:
     try:
         if len(data) > MOST_BYTES:
             raise DataError(f"it is longer than the limit of {MOST_BYTES >> 20} MiB")
-        data = Encoding(encoding, lambda _: None).recoder()(data, 1, True)
-        return Text(data, 1, True).decoded().replace("\r\n", "\n")
+        encoding = encoding or find_encoding(data)
+        try:
+            text = data.decode(encoding).removeprefix("\ufeff").replace("\r\n", "\n")
+        except UnicodeError:
+            raise undecodable(encoding) from None
+        require_text(text[:512].encode(errors="replace"))
+        return text
     except DataError as error:
         raise DataError(f"{show(path)}: {error.problem}") from None

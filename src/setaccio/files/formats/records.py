@@ -55,12 +55,15 @@ def unite(parsed: Callable[[], Iterable[Block]], unit: str, keep: bool = False) 
     kept: list[Block] = []
     for number, block in enumerate(parsed()):
         kept = [*kept, block] if keep or not number else []
-        for name, dtype in block.cells.schema.items():
-            is_list[name] = is_list.get(name, False) or dtype == pl.List
+        for name, dtype in zip(block.cells.columns, block.cells.dtypes, strict=True):
+            is_list[name] = is_list.get(name, False) or isinstance(dtype, pl.List)
         limits.check_columns(len(is_list))
 
     def blocks(_: list[str]) -> Iterator[Block]:
         for cells, lines, _ in kept or parsed():
+            if cells.columns == list(is_list) and not any(is_list.values()):
+                yield Block(cells, lines)
+                continue
             held = {column.name: column for column in cells}
             nothing = nulls(len(lines))
             columns = {name: held.get(name, nothing) for name in is_list}
