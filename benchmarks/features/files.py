@@ -111,25 +111,30 @@ _TABLES: dict[str, tuple[str, Callable[..., Any], dict[str, Callable[[Path], Any
         {"scikit-learn": lambda path: load_files(path, encoding="utf-8", shuffle=False)},
     ),
 }
-_SLOW = "xlsx", "folder"
+_TABLES["folder, encoding given"] = _TABLES["folder"]
+_SLOW = "xlsx", "folder", "folder, encoding given"
 
 
-def _contest(path: Path, peers: dict[str, Any], check: Callable[[Any, Any], None]) -> Contest:
+def _contest(path: Path, peers: dict[str, Any], check: Any, **options: Any) -> Contest:
     jobs = {name: lambda peer=peer: peer(path) for name, peer in peers.items()}
-    return Contest(lambda: setaccio.read(path), jobs, check)
+    return Contest(lambda: setaccio.read(path, **options), jobs, check)
 
 
 @feature("read", [name for name in _TABLES if name not in _SLOW])
 def read_table(form: str, count: int) -> Contest:
     kind, write, peers = _TABLES[form]
-    frame = table(kind, count).sort("label") if form == "folder" else table(kind, count)
+    frame = (
+        table(kind, count).sort("label", maintain_order=True)
+        if "folder" in form
+        else table(kind, count)
+    )
     write(frame, path := Path(FOLDER.name, f"{form} {count}.{form.split()[0].lower()}"))
 
     def check(data: Any, _: Any) -> None:
         assert data.X.equals(frame.drop("label"))
         assert data.y.tolist() == frame["label"].to_list()
 
-    return _contest(path, peers, check)
+    return _contest(path, peers, check, encoding="utf-8" if "encoding" in form else None)
 
 
 @feature("read (150, 1,000, 10,000 rows)", _SLOW, (150, 1_000, 10_000))

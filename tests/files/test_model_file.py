@@ -108,9 +108,9 @@ def test_foreign_and_newer_files_are_named_so(path):
 
 
 def test_an_older_format_is_migrated(path, monkeypatch):
-    forge(path, {"object": ["files", "Box", ["contents"], [5]]})
+    forge(path, {"object": ["tree", "Crate", ["contents"], [5]]})
     monkeypatch.setattr(model_file, "FORMAT", 2)
-    rename = {1: lambda name, state: state.update(content=state.pop("contents"))}
+    rename = {1: lambda name, state: state.update(content=state.pop("contents")) or "Box"}
     monkeypatch.setattr(model_file, "MIGRATIONS", rename)
     assert vars(load(path)) == {"content": 5}
 
@@ -128,6 +128,7 @@ def csr(indices, starts):
         (boxed({"array": ["<f8", [2**40]]}), b"", "arrays that fit"),
         (boxed({"array": ["<f8", [-1]]}), b"", "a shape"),
         (boxed({"array": ["|O", [1]]}), bytes(8), "plain values"),
+        (boxed({"array": ["<f16", [1]]}), bytes(16), "plain values"),  # differs between machines
         (boxed({"array": ["|b1", [1]]}), b"\2", "valid booleans"),
         (boxed({"array": ["<U999999999", [0]]}), b"", "valid model"),
         (boxed({"objects": [[2**40], []]}), b"", "reshape"),

@@ -1,6 +1,9 @@
 """Models that earlier releases saved still load, and answer as they did."""
 
 import json
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -26,6 +29,12 @@ def test_a_saved_model_answers_as_it_did(path, tmp_path):
         assert np.ravel(answers[method]).tolist() == pytest.approx(np.ravel(values).tolist())
     save(model, tmp_path / "again")
     assert int(version) < FORMAT or (tmp_path / "again").read_bytes() == path.read_bytes()
+
+
+def test_a_class_is_found_though_it_has_moved_to_another_package():
+    code = "from setaccio.files.state import _find_class; _find_class('files', 'Expansion')"
+    source = {"PYTHONPATH": str(FOLDER.parents[2] / "src")}
+    subprocess.run([sys.executable, "-c", code], env=os.environ | source, check=True)
 
 
 def test_every_kind_and_every_class_has_a_file():

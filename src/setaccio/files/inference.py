@@ -11,7 +11,7 @@ from setaccio.files.contents import Contents, Request, refuse
 from setaccio.files.conventions import Conventions, shows_its_order
 from setaccio.files.errors import show
 from setaccio.files.schema import Column
-from setaccio.files.words import Words, as_text, each_column, nulls, tidy
+from setaccio.files.words import Words, as_text, each_column, nulls, sample, tidy
 
 _SAMPLE = 40
 _SLIPS = 0.05
@@ -104,13 +104,14 @@ class Typist:
         """The column's kind, if known, or else that of most cells in a sample."""
         if text.name in self.columns:
             return self.columns[text.name].kind
-        sample = map(text.item, range(0, len(text), len(text) // _SAMPLE + 1))
-        cells = [cell for cell in sample if cell and cell not in spelling.GAPS]
-        if len(cells) < min(len(text), 4):
-            cells = text.filter(~text.is_in(spelling.GAPS)).head(_SAMPLE).to_list()
-        votes: Counter[str] = Counter()
-        for cell, count in Counter(cells).items():
-            votes[spelling.looks_like(cell)] += count
+        counts = Counter(sample(text, _SAMPLE))
+        cells = {cell: n for cell, n in counts.items() if cell and cell not in spelling.GAPS}
+        if sum(cells.values()) < min(len(text), 4):
+            cells = Counter(text.filter(~text.is_in(spelling.GAPS)).head(_SAMPLE))
+        votes: dict[str, int] = {}
+        for cell, count in cells.items():
+            kind = spelling.looks_like(cell)
+            votes[kind] = votes.get(kind, 0) + count
         is_empty = text.count() == 0 or len(text) > _SAMPLE  # a few rows of "none" say little
         return max(votes, key=votes.__getitem__, default="empty" if is_empty else "string")
 

@@ -2,7 +2,7 @@
 
 import os
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from io import BufferedReader
 from typing import Any
@@ -18,8 +18,8 @@ from setaccio.storable import require
 FORMAT = 1
 MAGIC = b"\x89setaccio\r\n\x1a"
 
-MIGRATIONS: dict[int, Callable[[str, dict[str, Any]], None]] = {}
-"""For each older format, what changes a class's attributes, in place, to those of the next."""
+MIGRATIONS: dict[int, state.Migration] = {}
+"""For each older format, what turns its objects into those of the next."""
 
 _HEADER = struct.Struct("<12sIQQ")  # magic, format, bytes of JSON, bytes of arrays
 _CHECKSUM_BYTES = 16
@@ -43,11 +43,12 @@ def save(model: Any, path: StrPath) -> None:
     Examples
     --------
     >>> import pathlib, tempfile
-    >>> from setaccio import load, read, save
+    >>> from setaccio import KNeighborsClassifier, load, save
+    >>> model = KNeighborsClassifier(1).fit([[1], [9]], ["small", "large"])
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     save(read("sample:iris").schema, pathlib.Path(folder, "iris.model"))
-    ...     load(pathlib.Path(folder, "iris.model")).label
-    ['target']
+    ...     save(model, pathlib.Path(folder, "sizes.model"))
+    ...     load(pathlib.Path(folder, "sizes.model")).predict([[8]]).tolist()
+    ['large']
     """
     if not _is_model(model):
         raise ModelError(f"cannot save a {type(model).__name__}: it is not a setaccio model")
@@ -136,6 +137,7 @@ def _check_header(header: bytes, size: int, path: StrPath) -> tuple[int, int, in
     return version, text_bytes, array_bytes
 
 
-def _migrate(version: int, name: str, attributes: dict[str, Any]) -> None:
+def _migrate(version: int, name: str, attributes: dict[str, Any]) -> str:
     for older in range(version, FORMAT):
-        MIGRATIONS[older](name, attributes)
+        name = MIGRATIONS[older](name, attributes)
+    return name

@@ -25,7 +25,7 @@ class Roles:
 
 def fold(name: str) -> str:
     """What is left of a name without its case, spaces and underscores."""
-    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
+    return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", "").split())
 
 
 def assign(contents: Contents, request: Request) -> Roles:

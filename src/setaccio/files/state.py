@@ -12,8 +12,9 @@ import pkgutil
 import re
 import sys
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -29,20 +30,12 @@ _SPELLED: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
     "decimal": (decimal.Decimal, str, decimal.Decimal),
     "uuid": (uuid.UUID, str, uuid.UUID),
 }
-_DTYPE = re.compile(r"[<|]([biufc]\d{1,2}|[SU][1-9]\d{0,6}|[Mm]8(\[\w+\])?)")
-_HOMES = (
-    "features",
-    "files",
-    "learner",
-    "neighbors",
-    "rote",
-    "search",
-    "tree",
-    "winnow",
-    "workflow",
-)
+_DTYPE = re.compile(r"[<|](b1|[iu][1248]|f[248]|c8|c16|[SU][1-9]\d{0,6}|[Mm]8(\[\w+\])?)")
+_HOMES = ["features", "files", "learner", "neighbors", "rote", "tree", "winnow", "workflow"]
 
 ArrayReader = Callable[[np.dtype, int], np.ndarray]
+Migration = Callable[[str, dict[str, Any]], str]
+"""Changes a class's attributes in place, and gives its name, which may be a new one."""
 
 
 def encode(model: Any) -> tuple[bytes, list[np.ndarray]]:
@@ -52,7 +45,7 @@ def encode(model: Any) -> tuple[bytes, list[np.ndarray]]:
     return json.dumps(tree, separators=(",", ":")).encode(), encoder.arrays
 
 
-def decode(text: bytes, next_array: ArrayReader, migrate: Callable[[str, dict], None]) -> Any:
+def decode(text: bytes, next_array: ArrayReader, migrate: Migration) -> Any:
     """Undo `encode`. Each array is read once, so no two attributes can share memory."""
     return json.loads(text, object_pairs_hook=_Decoder(next_array, migrate).decode)
 
@@ -128,7 +121,7 @@ def _is(value: Any, module: str, name: str) -> bool:
 
 
 class _Decoder:
-    def __init__(self, next_array: ArrayReader, migrate: Callable[[str, dict], None]) -> None:
+    def __init__(self, next_array: ArrayReader, migrate: Migration) -> None:
         self._next_array, self._migrate = next_array, migrate
 
     def decode(self, pairs: list[tuple[str, Any]]) -> Any:
@@ -175,9 +168,8 @@ class _Decoder:
         return array.reshape(shape)
 
     def _object(self, home: str, name: str, names: list[str], values: list[Any]) -> Any:
-        cls = _find_class(home, name)
         state = dict(zip(names, values, strict=True))
-        self._migrate(name, state)
+        cls = _find_class(home, name := self._migrate(name, state))
         for key in state:
             hidden = getattr(cls, key, None)  # a property cannot be hidden, but a method can
             if key.startswith("__") or (
@@ -191,15 +183,20 @@ class _Decoder:
 
 
 def _find_class(home: str, name: str) -> Any:
-    """Classes enter the table when their module is imported, and `home` says where to look."""
-    if name not in CLASSES and home in _HOMES:
-        package = import_module(f"setaccio.{home}")
-        if name not in CLASSES and not hasattr(package, name):
-            for module in pkgutil.iter_modules(getattr(package, "__path__", [])):
-                import_module(f"{package.__name__}.{module.name}")
+    """Classes enter the table when their module is imported. `home` says where to look first."""
+    for module in () if name in CLASSES else _modules(home):
+        if name in CLASSES or (hasattr(module, name) and name in CLASSES):  # loads a lazy export
+            break
     if name not in CLASSES:
         raise ValueError(f"this version of setaccio has no {show(name)}")
     return CLASSES[name]
+
+
+def _modules(first: str) -> Iterator[ModuleType]:
+    for home in sorted(_HOMES, key=lambda home: home != first):
+        yield (package := import_module(f"setaccio.{home}"))
+        for module in pkgutil.iter_modules(getattr(package, "__path__", [])):
+            yield import_module(f"{package.__name__}.{module.name}")
 
 
 def _csr(tag: str, data: Any, indices: Any, starts: Any, shape: list[int]) -> Any:

@@ -56,9 +56,20 @@ def distinct(cells: pl.Series) -> list[str]:
     return [cell for cell in dict.fromkeys(some.to_list()) if cell is not None]
 
 
+def sample(cells: pl.Series, most: int) -> list[str | None]:
+    """Cells from evenly all over a column."""
+    step = len(cells) // most + 1
+    if len(cells) <= _SHORT:
+        return cells.to_list()[::step]
+    return cells[np.arange(0, len(cells), step)].to_list()
+
+
 def factorize(cells: pl.Series) -> tuple[list[str], np.ndarray]:
     """The distinct strings, and each cell's place among them. A null's is past the end."""
     words = distinct(cells)
+    if len(cells) <= _SHORT:
+        places = {word: place for place, word in enumerate([*words, None])}
+        return words, np.fromiter(map(places.get, cells.to_list()), np.uint32)
     codes = cells.cast(pl.Enum(words)).to_physical().cast(pl.UInt32)
     return words, (codes.fill_null(len(words)) if codes.has_nulls() else codes).to_numpy()
 
@@ -87,4 +98,4 @@ def tidy(cells: pl.Series) -> Words:
 
 
 def nulls(length: int, dtype: pl.DataType | type[pl.DataType] = pl.String) -> pl.Series:
-    return pl.Series(dtype=dtype).clear(length)
+    return pl.Series([None], dtype=dtype).new_from_index(0, length)

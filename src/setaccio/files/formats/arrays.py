@@ -3,6 +3,7 @@
 import math
 import zipfile
 from collections.abc import Iterator
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -110,13 +111,13 @@ def _contents(
         wanted = set(apart)
         is_apart = np.array([name in wanted for name in names])
         for start in range(0, max(1, height), step):
-            rows = _fresh(X)[start : start + step]
-            if is_dense:
-                rows = np.array(rows, X.dtype.newbyteorder("="), order="C").reshape(-1, width)
+            rows = X if step >= height and request.whole else _fresh(X)[start : start + step]
             lines = np.arange(start + 1, start + 1 + rows.shape[0])
+            if is_dense:
+                rows = np.require(rows, X.dtype.newbyteorder("="), "CWE").reshape(-1, width)
             _refuse_infinity(rows, lines, names)
             taken = rows[:, is_apart] if is_dense else rows[:, is_apart].toarray()
-            cells = dict(zip((name for name in names if name in wanted), taken.T, strict=True))
+            cells = dict(zip(compress(names, is_apart), taken.T, strict=True))
             cells |= {name: column[start : start + step] for name, column in extras.items()}
             matrix = None if is_apart.all() else rows[:, ~is_apart] if is_apart.any() else rows
             source.progress = min(1.0, (start + step) / max(1, height))
@@ -135,7 +136,10 @@ def _fresh(X: Any) -> Any:
 
 def _refuse_infinity(rows: Any, lines: np.ndarray, names: list[str]) -> None:
     is_dense = isinstance(rows, np.ndarray)
-    if rows.dtype.kind == "f" and np.isinf(rows if is_dense else rows.data).any():
+    values = rows.reshape(-1) if is_dense else rows.data
+    with np.errstate(all="ignore"):
+        is_finite = rows.dtype.kind != "f" or np.isfinite(values @ values)  # one quick pass
+    if not is_finite and np.isinf(values).any():
         row, column = (places[0] for places in (abs(rows) == np.inf).nonzero())
         raise DataError("inf is not a finite number", int(lines[row]), names[column])
 

@@ -104,8 +104,8 @@ def _is_header(first: Row, below: list[Row], request: Request) -> bool:
     if folded & {fold(n) for n in asked if isinstance(n, str) and not n.isdecimal()}:
         return True
     filled = [place for place, cell in enumerate(first) if cell and cell not in GAPS]
-    words = [place for place in filled if _is_all_words([first[place]])]
-    if _counts_up(first) or any(_holds_values(below, place) for place in words):
+    words = [place for place in filled if looks_like(first[place]) == "string"]
+    if any(_holds_values(below, place) for place in words) or _counts_up(first):
         return True
     recurs = {place for place in words if any(row[place].strip() == first[place] for row in below)}
     if any(fold(first[place]) in _USUAL_NAMES for place in set(words) - recurs):

@@ -18,9 +18,9 @@ def split_lines(text: Text, comment: str = "") -> tuple[pl.Series, np.ndarray]:
         raise
     lines = whole.str.split("\n")[0].str.strip_chars()
     is_kept = lines != ""
-    if comment:
+    if comment and comment.encode() in text.data:
         is_kept &= ~lines.str.starts_with(comment)
-    return lines.filter(is_kept), is_kept.arg_true().to_numpy().astype(np.int64) + text.line
+    return lines.filter(is_kept), np.flatnonzero(is_kept.to_numpy()) + text.line
 
 
 class Tokens:
