@@ -227,7 +227,7 @@ def test_the_encoding_may_show_late(write, small_blocks):
     text = "word,label\n" + "plain,a\n" * 300 + "Zürich,b\n" * 200
     for encoding in ("utf-8", "utf-16"):
         assert read(write(text, encoding=encoding)).X["word"][-1] == "Zürich"
-    with pytest.raises(DataError, match="line 302: the text is not utf-8: .* --encoding"):
+    with pytest.raises(DataError, match=r"line 302: the text is not utf-8: .* --encoding"):
         read(path := write(text, encoding="cp1252"))
     assert read(path, encoding="cp1252").X["word"][-1] == "Zürich"
 
