@@ -1,8 +1,10 @@
 """Threads, forks and Ctrl-C."""
 
 import _thread
+import itertools
 import multiprocessing
 import os
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -70,3 +72,26 @@ def test_ctrl_c_stops_a_prediction_and_harms_nothing():
         model.predict(queries)
     assert sum(answered) < len(queries) / 2
     assert_array_equal(model.predict(QUERIES), KNeighborsClassifier().fit(X, Y).predict(QUERIES))
+
+
+@pytest.mark.parametrize("window", [None, 3])
+def test_ctrl_c_at_any_call_in_learn_one_leaves_each_row_with_its_label(window):
+    def interrupt(frame, event, _):
+        if event == "call" and next(calls) == moment:
+            raise KeyboardInterrupt
+
+    for moment in itertools.count():
+        model = KNeighborsClassifier(1, window=window)
+        model.fit([{"x": 0}, {"x": 1}], [0, 1], [1, 2], ids=["a", "b"]).learn_one({"x": 2}, 0)
+        calls = itertools.count()
+        sys.setprofile(interrupt)
+        try:
+            model.learn_one({"x": 3}, 1)
+            break
+        except KeyboardInterrupt:
+            model.learn_one({"x": 4}, 0)
+            model._store.check_state()
+            assert_array_equal(model._store.rows[:, 0] % 2, model.labels_)
+        finally:
+            sys.setprofile(None)
+    assert moment > 3

@@ -134,13 +134,38 @@ def test_dicts_may_bring_new_features_and_become_sparse():
     assert model.n_features_in_ == 101
 
 
-def test_the_regressor_streams_too():
-    model = KNeighborsRegressor(2, window=2)
-    assert model.predict_one({"x": 0}) is None
-    for value in (1, 2, 4):
-        model.learn_one({"x": value}, 10 * value)
-    assert model.predict_one({"x": 0}) == 30
-    assert [n.id for n in model.explain([{"x": 0}])[0].neighbors] == [1, 2]
+@pytest.mark.parametrize("kind", [KNeighborsClassifier, KNeighborsRegressor])
+@pytest.mark.parametrize("words", [False, True])
+def test_a_stream_answers_as_a_fresh_fit_does(kind, words):
+    rng = np.random.default_rng(0)
+    X = [{0: u, "v": v} for u, v in rng.integers(0, 9, (80, 2)).tolist()]
+    if words:
+        X = [{"word": f"w{x[0]}", "v": x["v"] or None} for x in X]
+    y = rng.integers(0, 3, 80).tolist()
+    model = kind(3, weights="distance", window=30, scale="minmax").fit(X[:5], y[:5], [2] * 5)
+    for seen in range(5, 80):
+        fresh = clone(model).fit(X[:seen], y[:seen], [2] * 5 + [1] * (seen - 5))
+        assert model.predict_one(X[seen]) == pytest.approx(fresh.predict([X[seen]])[0])
+        model.learn_one(X[seen], y[seen])
+    assert model.ids_.tolist() == list(range(50, 80))
+
+
+def test_a_dict_tied_with_very_many_rows_counts_them_all():
+    model = KNeighborsClassifier(1).fit([{"u": 0}] * 1000, [0] * 400 + [1] * 600)
+    assert model.predict_proba_one({"u": 1}) == {0: 0.4, 1: 0.6}
+
+
+@pytest.mark.parametrize("scale", ["standard", "minmax"])
+def test_scaling_that_follows_the_rows_equals_that_of_one_fit(scale):
+    rng = np.random.default_rng(0)
+    rows, labels = rng.lognormal(sigma=3, size=(5000, 2)), rng.integers(0, 3, 5000)
+    model = KNeighborsClassifier(scale=scale, class_weight="balanced")
+    for stop in np.sort([*rng.integers(9, 5000, 30), 2048, 5000]):
+        seen = slice(getattr(model, "n_samples_seen_", 0), stop)
+        model.partial_fit(rows[seen], labels[seen], sample_weight=rows[seen, 0])
+        fresh = clone(model).fit(rows[:stop], labels[:stop], rows[:stop, 0])
+        assert_array_equal(model.kneighbors(rows[:50] + 1), fresh.kneighbors(rows[:50] + 1))
+        assert_array_equal(model.predict_proba(rows[:50]), fresh.predict_proba(rows[:50]))
 
 
 @pytest.mark.parametrize(
@@ -214,13 +239,13 @@ def test_a_correction_stores_no_more_than_it_must():
 def test_scaling_is_scikit_learns_at_any_magnitude(scale, scaler, form, monkeypatch):
     monkeypatch.setattr(scaling, "_BLOCK_VALUES", 500)
     rng = np.random.default_rng(0)
-    rows = rng.normal(size=(301, 7)) * (rng.random((301, 7)) < [1, 1, 1, 0.6, 0.3, 0.05, 0])
+    rows = rng.normal(size=(3301, 7)) * (rng.random((3301, 7)) < [1, 1, 1, 0.6, 0.3, 0.05, 0])
     rows[:, 0], rows[:, 1] = 0.1, rows[:, 1] + 1e6
     expected = scaler().fit_transform(rows)
-    weights, offset = scaling.learn_scaling(form(rows), scale)
+    weights, offset = NearestNeighbors(scale=scale).fit(form(rows))._scaling()
     assert_allclose((rows - offset) * weights, expected, atol=1e-8)
     for size in (1e-300, 1e307):
-        weights, offset = scaling.learn_scaling(form(rows[:, 2:4] * size), scale)
+        weights, offset = NearestNeighbors(scale=scale).fit(form(rows[:, 2:4] * size))._scaling()
         assert_allclose((rows[:, 2:4] * size - offset) * weights, expected[:, 2:4], atol=1e-8)
 
 

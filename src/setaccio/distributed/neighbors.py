@@ -13,7 +13,7 @@ from setaccio.distributed.cluster import Cluster, keep_shards_at_home
 from setaccio.distributed.common import agree, check_settings, class_totals
 from setaccio.distributed.partitions import Partitions, align, client, constant, gather
 from setaccio.distributed.shard import Report, Shard
-from setaccio.learner import all_or_nothing, check_labels, raise_winners
+from setaccio.learner import all_or_nothing, check_labels
 from setaccio.neighbors.base import NeighborsBase
 from setaccio.neighbors.votes import Voters, cast
 
@@ -222,4 +222,4 @@ def _read(head: NeighborsBase, X: Any) -> Any:
 def _decide(voters: Voters, rules: tuple[Any, ...]) -> list[np.ndarray]:
     head, k, weights, factors, shares = rules
     tables, winners = head._count(voters, cast(voters, k, weights), factors, shares)
-    return list(map(raise_winners, tables, winners.T)) if shares else [head._decode(winners)]
+    return tables if shares else [head._decode(winners)]

@@ -13,6 +13,8 @@ from setaccio.compute.nonzeros import as_csr
 from setaccio.learner.copying import copy_into
 from setaccio.learner.rows import Rows
 
+_LEAST_SPARE = 32  # rows
+
 
 class Growing:
     """A dense array, held as ``buffer[start:stop]``. It takes over the array that it is given."""
@@ -44,13 +46,11 @@ class Growing:
         copy_into(self.buffer[self.stop : self.stop + len(new)], new, threads)
         self.stop += len(new)
 
-    def append(self, row: object) -> bool:
-        """Append one row that is known to fit the dtype. Returns whether the rows had to move."""
-        if full := self.stop == len(self.buffer):
-            self._move(len(self) + 1, self.dtype)
+    def stage(self, row: object) -> None:
+        """Write one row, which fits the dtype, just past the end. Raising `stop` appends it."""
+        if self.stop == len(self.buffer):
+            self._move(len(self) + _LEAST_SPARE, self.dtype)
         self.buffer[self.stop] = row
-        self.stop += 1
-        return full
 
     def drop_first(self, count: int) -> None:
         self.start += count

@@ -131,16 +131,25 @@ class Store:
 
     def add_one(self, row: Any, target: float, window: int | None) -> None:
         """Append a row of weight 1 to dense rows of float64, with a target that fits its dtype."""
-        if self._rows.append(row):
+        rows, targets, weights, ids = self._rows, self._targets, self._weights, self._ids
+        moves = rows.moves
+        rows.stage(row)
+        targets.stage(target)
+        if weights is not None:
+            weights.stage(1.0)
+        if ids is not None:
+            ids.stage(self.next_id)
+        excess = 0 if window is None else max(0, targets.stop - targets.start + 1 - window)
+        if excess or rows.moves != moves:
             self.lineage = object()
-        self._targets.append(target)
-        if self._weights is not None:
-            self._weights.append(1.0)
-        if self._ids is not None:
-            self._ids.append(self.next_id)
+        # Python hears Ctrl-C only at calls and loops, so it cannot leave these out of step.
+        rows.start, rows.stop = rows.start + excess, rows.stop + 1
+        targets.start, targets.stop = targets.start + excess, targets.stop + 1
+        if weights is not None:
+            weights.start, weights.stop = weights.start + excess, weights.stop + 1
+        if ids is not None:
+            ids.start, ids.stop = ids.start + excess, ids.stop + 1
         self.next_id += 1
-        if window is not None:
-            self._slide(window)
 
     def forget(self, ids: Any) -> None:
         """Drop every row that has one of `ids`, or the one id. An unknown id is an error."""

@@ -12,7 +12,15 @@ from setaccio.neighbors import metrics
 from setaccio.neighbors.finder import Finder
 from setaccio.neighbors.memory import Memory
 from setaccio.neighbors.parameters import WHOLE
-from setaccio.neighbors.scaling import Scaling, learn_scaling
+from setaccio.neighbors.scaling import (
+    BLOCK,
+    SCALES,
+    Scaling,
+    Summary,
+    robust_scaling,
+    scaling_of,
+    summarise,
+)
 from setaccio.search import Index, Searcher
 
 
@@ -143,7 +151,8 @@ class NeighborsBase(Memory):
         if present is not None:
             rows, targets = rows[present], targets[present]
         if self._table is None:
-            return metrics.numeric_index(rows, metric, params, self._scaling(rows))
+            scaling = self._scaling(None if present is None else rows)
+            return metrics.numeric_index(rows, metric, params, scaling.times(self.feature_weights_))
         from setaccio.search.mixed import MixedIndex
 
         labels = targets[:, 0] if targets.shape[1] and targets.dtype.kind != "f" else None
@@ -157,8 +166,25 @@ class NeighborsBase(Memory):
             weights=self.feature_weights_,
         )
 
-    def _scaling(self, rows: Rows) -> Scaling:
-        scaling = Scaling()
-        if self.scale is not None and metrics.heeds_scale(self.effective_metric_):
-            scaling = learn_scaling(rows, self.scale, self._threads_for(rows))
-        return scaling.times(self.feature_weights_)
+    def _scaling(self, rows: Rows | None = None) -> Scaling:
+        """What `scale` makes of `rows`, which are all the stored ones by default."""
+        if self.scale is None or not metrics.heeds_scale(self.effective_metric_):
+            return Scaling()
+        if self.scale not in SCALES:
+            raise ValueError(f"A model of plain numbers takes a scale in {SCALES}, or None.")
+        if self.scale == "robust":
+            rows = self._store.rows if rows is None else rows
+            return robust_scaling(rows, self._threads_for(rows))
+        summary = self._summary() if rows is None else summarise(rows, self._threads_for(rows))
+        return scaling_of(summary, self.scale)
+
+    def _summary(self) -> Summary:
+        """The summary of the stored rows. Of dense ones, only the newest are read again."""
+        rows = self._store.rows
+        if rows.shape[0] <= BLOCK or not isinstance(rows, np.ndarray):
+            return summarise(rows)
+        sums, whole = self._cache.sums(self._store.lineage), len(rows) - len(rows) % BLOCK
+        if (start := sums.get("summary")) is None or start.n_rows < whole:
+            threads = self._threads_for(rows)
+            sums["summary"] = start = summarise(rows[:whole], threads, start)
+        return summarise(rows, start=start)

@@ -5,11 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from setaccio.learner import (
-    Rows,
-    all_or_nothing,
-    raise_winners,
-)
+from setaccio.learner import Rows, all_or_nothing
 from setaccio.neighbors.correction import correct
 from setaccio.neighbors.explanation import NeighborsExplanation
 from setaccio.neighbors.finder import Finder
@@ -146,8 +142,7 @@ class KNeighborsClassifier(LabelledNeighbors):
 
     def predict_proba(self, X: Any) -> Any:
         """Each class's share of the vote: queries x classes, or a list with one for each output."""
-        shares, winners = self._elect(*self._prepare_vote(X), X is None)
-        shares = list(map(raise_winners, shares, winners.T))
+        shares = self._elect(*self._prepare_vote(X), X is None)[0]
         return shares if self.outputs_2d_ else shares[0]
 
     def explain(self, X: Any) -> list[NeighborsExplanation]:
@@ -174,7 +169,7 @@ class KNeighborsClassifier(LabelledNeighbors):
 
     def predict_one(self, x: Mapping[Any, Any]) -> Any:
         """The label of the dict `x`. None while the model holds no example."""
-        if (stream := stream_of(self)) and (winner := stream.elect(self, x)) is not None:
+        if (stream := stream_of(self)) and (winner := stream.elect(self, x)) >= 0:
             return stream.classes[winner]
         return super().predict_one(x) if getattr(self, "n_samples_fit_", 0) else None
 

@@ -74,12 +74,20 @@ class LabelledNeighbors(Classifier, VotingNeighbors):
         return [np.bincount(codes, minlength=len(names)) > 0 for codes, names in outputs]
 
     def _class_totals(self, output: int) -> np.ndarray:
-        codes, n_classes = self._store.targets[:, output], len(self._all_classes()[output])
-        return np.bincount(codes, self._store.weights, n_classes)
+        """Each class's total sample weight. Only rows that are new since the last call are read."""
+        store, sums = self._store, self._cache.sums(self._store.lineage)
+        done, totals = sums.get(output) or (0, np.zeros(len(self._all_classes()[output])))
+        if done < len(store):
+            totals, weights = totals.copy(), 1.0 if store.weights is None else store.weights[done:]
+            np.add.at(totals, store.targets[done:, output], weights)
+            sums[output] = len(store), totals
+        return totals
 
     def _class_factors(self) -> list[np.ndarray | None]:
         """For each output, the weights of its classes."""
         classes, rules = self._all_classes(), self.class_weight
+        if rules is None:
+            return [None] * len(classes)
         if not isinstance(rules, list):
             rules = [rules] * len(classes)
         if len(rules) != len(classes):
@@ -90,7 +98,7 @@ class LabelledNeighbors(Classifier, VotingNeighbors):
         ]
 
     def _absent_classes(self) -> tuple[Any, ...]:
-        if not isinstance(self.class_weight, dict | list):
+        if self.class_weight is None or isinstance(self.class_weight, str):
             return ()
         factors = enumerate(self._class_factors())
         return tuple((i, c) for i, f in factors if f is not None for c in np.flatnonzero(f == 0))

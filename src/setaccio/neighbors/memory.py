@@ -192,6 +192,10 @@ class Memory(RowReader):
         self._store.add(*batch, self.window, self._threads_for(batch.rows), own)
         if self._store.lineage is not lineage:
             self._cache.search = None
+        self._bound_words()
+
+    def _bound_words(self) -> None:
+        """Keep a window's table from holding ever more words of rows that have left."""
         if self.window and self._table is not None:
             words = sum(map(len, self._table.categories))
             if words > 2 * self.window * self.n_features_in_:

@@ -1,5 +1,6 @@
 """Regression by the mean of the k nearest rows."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -9,6 +10,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import check_array
 
 from setaccio.neighbors.explanation import NeighborsExplanation
+from setaccio.neighbors.stream import stream_of
 from setaccio.neighbors.votes import Voters, average
 from setaccio.neighbors.voting import VotingNeighbors
 from setaccio.storable import require, storable
@@ -94,10 +96,13 @@ class KNeighborsRegressor(RegressorMixin, VotingNeighbors):
 
     def learn_one(self, x: Mapping[Any, Any], y: Any, id: Any = None) -> None:
         """Add the example `x`, a dict from feature names to values, with its target and an `id`."""
-        self.partial_fit([x], [y], ids=None if id is None else [id])
+        if id is not None or not ((stream := stream_of(self)) and stream.learn(self, x, y)):
+            self.partial_fit([x], [y], ids=None if id is None else [id])
 
     def predict_one(self, x: Mapping[Any, Any]) -> Any:
         """The estimate for the dict `x`. None while the model holds no example."""
+        if (stream := stream_of(self)) and not math.isnan(mean := stream.average(self, x)):
+            return mean
         return self.predict([x]).tolist()[0] if getattr(self, "n_samples_fit_", 0) else None
 
     def _shaped(self, values: np.ndarray) -> np.ndarray:

@@ -16,6 +16,9 @@ from setaccio.learner import Rows
 
 SCALES = ("standard", "minmax", "robust")
 
+BLOCK = 1024
+"""Rows are summarised so many at a time, however they came, so batches change no bit."""
+
 _BLOCK_VALUES = 1 << 20
 _LANES = 64
 _LARGEST = np.finfo(np.float64).max
@@ -41,37 +44,36 @@ class Summary(NamedTuple):
     """Four rows: low, high, and the mean and variance of ``(x - low) / (high - low)``."""
 
 
-def learn_scaling(rows: Rows, scale: str, threads: int = 1) -> Scaling:
-    """The scaling of `rows` by one of `SCALES`."""
-    if scale not in SCALES:
-        raise ValueError(f"The model was fitted to numbers: scale must be in {SCALES}, or None.")
-    if scale == "robust":
-        return robust_scaling(rows, threads)
-    return scaling_of(summarise(rows, threads), scale)
-
-
-def summarise(rows: Rows, threads: int = 1) -> Summary:
-    """The summary of at least one row."""
+def summarise(rows: Rows, threads: int = 1, start: Summary | None = None) -> Summary:
+    """The summary of at least one row. `start` may give that of the first few whole `BLOCK`s."""
     if not isinstance(rows, np.ndarray):
         return _summarise_sparse(rows)
     n_rows, width = rows.shape
-    if n_rows > (block := max(64, _BLOCK_VALUES // width)):
-        return merge(run(lambda part: summarise(rows[part]), spans(n_rows, block), threads))
-    table = np.empty((4, width))
-    _summarise_dense(rows.reshape(-1), np.empty((4, -(-_LANES // width) * width)), table)
+    lanes = 4, -(-_LANES // width) * width
+    done = start.n_rows if start else 0
+    tables = np.empty((-(-(n_rows - done) // BLOCK), 4, width))
+
+    def measure(blocks: slice) -> None:
+        part = rows[done + blocks.start * BLOCK : done + blocks.stop * BLOCK]
+        _summarise_blocks(part.reshape(-1), np.empty(lanes), tables[blocks])
+
+    if len(tables) == 1:
+        measure(slice(0, 1))
+    else:
+        run(measure, spans(len(tables), _BLOCK_VALUES // (BLOCK * width)), threads)
+    table = (start.table if start else tables[0]).copy()
+    if start or len(tables) > 1:
+        _merge(table, done or BLOCK, tables[not start :], BLOCK, n_rows)
     return Summary(n_rows, table)
 
 
 def merge(parts: Sequence[Summary]) -> Summary:
     """The summary of all the rows that `parts` describe."""
-    counts = np.array([part.n_rows for part in parts])
-    lows, highs, means, variances = np.stack([part.table for part in parts], axis=1)
-    low, high = lows.min(axis=0), highs.max(axis=0)
-    stretch = _fraction(highs, lows, high, low)
-    means = _fraction(lows, low, high, low) + stretch * means
-    mean = np.average(means, axis=0, weights=counts)
-    variance = np.average(stretch**2 * variances + (means - mean) ** 2, axis=0, weights=counts)
-    return Summary(int(counts.sum()), np.array([low, high, mean, variance]))
+    table, n_rows = parts[0].table.copy(), parts[0].n_rows
+    for count, more in parts[1:]:
+        _merge(table, n_rows, more[None].copy(), count, n_rows + count)
+        n_rows += count
+    return Summary(n_rows, table)
 
 
 def scaling_of(summary: Summary, scale: str, constant: float = 1.0) -> Scaling:
@@ -129,7 +131,42 @@ def _inverse(spread: float) -> float:
 
 
 @kernel
-def _summarise_dense(values: np.ndarray, lanes: np.ndarray, table: np.ndarray) -> None:
+def _merge(table: np.ndarray, n_rows: int, tables: np.ndarray, block: int, total: int) -> None:
+    """Fold `tables`, of `block` rows each or what is left of `total`, into that of `n_rows`."""
+    for more in tables:
+        count = min(block, total - n_rows)
+        n_rows += count
+        share = count / n_rows
+        for column in range(table.shape[1]):
+            low = min(table[0, column], more[0, column])
+            high = max(table[1, column], more[1, column])
+            mean, variance = _moments_between(table, column, low, high)
+            new_mean, new_variance = _moments_between(more, column, low, high)
+            gap = new_mean - mean
+            table[0, column], table[1, column], table[2, column] = low, high, mean + share * gap
+            table[3, column] = (1 - share) * (variance + share * gap * gap) + share * new_variance
+
+
+@inline
+def _moments_between(
+    table: np.ndarray, column: int, low: float, high: float
+) -> tuple[float, float]:
+    """A column's mean and variance in units of a wider range."""
+    half_range = high / 2 - low / 2 if high / 2 > low / 2 else np.inf
+    stretch = (table[1, column] / 2 - table[0, column] / 2) / half_range
+    origin = (table[0, column] / 2 - low / 2) / half_range
+    return origin + stretch * table[2, column], stretch * stretch * table[3, column]
+
+
+@kernel
+def _summarise_blocks(values: np.ndarray, lanes: np.ndarray, tables: np.ndarray) -> None:
+    step = BLOCK * tables.shape[2]
+    for block in range(len(tables)):
+        _summarise_block(values[block * step : (block + 1) * step], lanes, tables[block])
+
+
+@inline
+def _summarise_block(values: np.ndarray, lanes: np.ndarray, table: np.ndarray) -> None:
     """Write the `Summary.table` of the flattened rows `values`.
 
     `lanes` is scratch of 4 rows, each as long as a whole number of data rows: narrow rows are

@@ -1,237 +1,173 @@
 """Predict and learn one dict at a time, where a call's overhead outweighs its search.
 
-This is a shortcut for dense rows of float64 that are few enough to scan. It declines whatever is
-unusual (a new key or class, a bad value), and the general path then answers or raises.
+This is a shortcut for dense rows of float64 with named columns. It declines whatever is unusual
+(a new key or class, a bad value), and the general path then answers or raises. That path drops the
+shortcut whenever it changes the model, so the arrays that the kernels are given keep their types.
 """
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
-from operator import itemgetter
+from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from setaccio.compute import vector as v
-from setaccio.compute.jit import allocating_kernel, subroutine
-from setaccio.learner import raise_winners
-from setaccio.neighbors import metrics
-from setaccio.neighbors.scaling import Scaling, scaling_of, summarise
-from setaccio.neighbors.votes import POWERS, cast_one, elect_one
-from setaccio.search import COSINE_ZERO, TIE, Metric
-from setaccio.search.dense_pairs import DensePair
+from setaccio.compute.stash import bind
+from setaccio.neighbors import metrics, stream_scan
+from setaccio.neighbors.scaling import Scaling, scaling_of
+from setaccio.neighbors.stream_scan import MOST_VOTERS, SCREEN, Ballots, Poll, Reader, State
+from setaccio.neighbors.votes import POWERS
+from setaccio.search import COSINE_ZERO, Metric
 from setaccio.search.distances import formula
 
 if TYPE_CHECKING:
-    from setaccio.neighbors.classifier import KNeighborsClassifier
+    from setaccio.neighbors.voting import VotingNeighbors
 
 _MOST_VALUES = 1 << 18  # beyond this an index repays the general path
-_MOST_NEIGHBORS = 100  # beyond this a heap beats a sorted list
-_LANES = 8
 _NONE = np.empty(0)
+_REAL = {float, int, np.float64, np.int64}
 
 
 class Stream:
-    """What stays the same from one example to the next, for as long as none is unusual."""
+    """What stays the same from one example to the next. It is given its model at each call."""
 
-    def __init__(self, model: "KNeighborsClassifier", metric: Metric) -> None:
-        self.classes: list[Hashable] = model.classes_.tolist()
+    def __init__(self, model: "VotingNeighbors") -> None:
+        classes = getattr(model, "classes_", _NONE)
+        self.classes: list[Hashable] = classes.tolist()
         # By type too, so that a label that only equals a class is judged by the general path.
-        spellings = [*enumerate(self.classes), *enumerate(model.classes_)]
+        spellings = [*enumerate(self.classes), *enumerate(classes)]
         self._codes = {(type(label), label): code for code, label in spellings}
-        self._places = {name: place for place, name in enumerate(model.feature_names_in_)}
-        self._pick, self._width = itemgetter(*self._places), len(self._places)
-        self._formula = formula(metric, self._width)
-        self._weights = metric.scaling(self._width)[0]
-        self._lacking = 0.0 if model._table is None else math.nan
-        self._screened = metric.name == "minkowski" and self._width <= 2 * _LANES
-        self._zero = COSINE_ZERO if metric.name == "cosine" else -math.inf
+        self._label_types = {kind for kind, _ in self._codes}
+        self._averages = not hasattr(model, "classes_")
+        self._names = set(model.feature_names_in_)
+        self._places = _places(model.feature_names_in_.tolist())
+        self._numeric = _is_numeric(model)
+        lacking = 0.0 if model._table is None else math.nan
+        self._reader = Reader.of(self._places, model.n_features_in_, lacking)
+        self._read = bind(stream_scan.read, self._reader, None, 0)
+        self._answer: Any = None
+        if self._numeric and (metric := _metric(model)):
+            self._prepare_scan(model, metric)
 
-    def learn(self, model: "KNeighborsClassifier", x: Mapping[Any, Any], y: Any) -> bool:
+    def learn(self, model: "VotingNeighbors", x: Mapping[Any, Any], y: Any) -> bool:
         """Store the example and return True, or decline."""
-        try:
-            code = self._codes[type(y), y]
-        except (KeyError, TypeError):
+        window, row = model.window, self._reader.row
+        if not (window is None or (type(window) is int and window > 0)):
             return False
-        values, window = self._values(x), model.window
-        if values is None or not (window is None or (type(window) is int and window > 0)):
+        if self._averages:
+            target = y if type(y) in _REAL and abs(y) < 1e308 else None
+        else:
+            target = self._codes.get((type(y), y)) if type(y) in self._label_types else None
+        if target is None:
             return False
-        model._store.add_one(values, code, window)
+        if self._numeric:
+            if not self._read(id(x)):
+                return False
+        elif type(x) is dict and x.keys() <= self._names and model._table is not None:
+            row = model._table.learn([x])[0]
+        else:
+            return False
+        model._store.add_one(row, target, window)
         model.n_samples_seen_ += 1
+        if window and not self._numeric:
+            model._bound_words()
         return True
 
-    def elect(
-        self, model: "KNeighborsClassifier", x: Mapping[Any, Any], proba: np.ndarray = _NONE
-    ) -> int | None:
-        """The winner's code, with the shares written to `proba`; or None to decline."""
-        store, k, power = model._store, model.n_neighbors, POWERS.get(model.weights)
-        rows, sample_weights = store.rows, store.weights
-        small = 0 < rows.size <= _MOST_VALUES and type(k) is int and 0 < k <= _MOST_NEIGHBORS
-        if not small or power is None or (values := self._values(x)) is None:
-            return None
-        weights: Any = self._weights
-        factors: Any = _NONE
-        offset = _NONE
-        if model._table is not None:
-            if model.scale not in (None, "minmax"):
-                return None
-            weights = _heom_scaling(model, rows).weights
-        elif model.scale is not None:
-            weights, offset = _metric(model, model._scaling(rows)).scaling(len(values))
-        if model.class_weight is not None:
-            factors = model._class_factors()[0]
-            if factors is None or not factors.all():
-                return None
-        winner = _elect(
-            self._formula,
-            np.array(values, np.float64),
-            rows,
-            weights,
-            offset,
-            store.targets,
-            _NONE if sample_weights is None else sample_weights,
-            factors,
-            k,
-            power,
-            len(self.classes),
-            self._zero,
-            self._screened,
-            proba,
-        )
-        return None if winner < 0 else winner
+    def elect(self, model: Any, x: Mapping[Any, Any], proba: np.ndarray = _NONE) -> int:
+        """The winner's code, with the shares written to `proba`; or -1 to decline."""
+        factors = _NONE if model.class_weight is None else model._class_factors()[0]
+        if factors is not _NONE and (factors is None or not factors.all()):
+            return -1
+        return self._answer(id(x), poll, factors, proba) if (poll := self._poll(model)) else -1
 
-    def shares(self, model: "KNeighborsClassifier", x: Mapping[Any, Any]) -> dict[Hashable, float]:
+    def shares(self, model: Any, x: Mapping[Any, Any]) -> dict[Hashable, float]:
         """Each class's probability; or nothing, to decline."""
         proba = np.zeros(len(self.classes))
-        if (winner := self.elect(model, x, proba)) is None:
+        if self.elect(model, x, proba) < 0:
             return {}
-        if proba[winner] <= 0.5 + TIE:
-            raise_winners(proba[None], np.array([winner]))
         return dict(zip(self.classes, proba.tolist(), strict=True))
 
-    def _values(self, x: Mapping[Any, Any]) -> Sequence[Any] | None:
-        """The row, if `x` has only known keys and finite numbers."""
-        if type(x) is not dict:
+    def average(self, model: "VotingNeighbors", x: Mapping[Any, Any]) -> float:
+        """The mean of the neighbours' targets; or NaN, to decline."""
+        return self._answer(id(x), poll) if (poll := self._poll(model)) else math.nan
+
+    def _prepare_scan(self, model: "VotingNeighbors", metric: Metric) -> None:
+        width, targets = model.n_features_in_, model._store.targets
+        self._weights, self._cosine = metric.scaling(width)[0], metric.name == "cosine"
+        state = State(
+            self._reader,
+            Ballots.of(len(self.classes)),
+            formula(metric, width),
+            COSINE_ZERO if self._cosine else -math.inf,
+            metric.name == "minkowski" and width <= 2 * SCREEN,
+        )
+        poll = Poll(np.empty((1, 1)), np.empty((1, 1), targets.dtype), _NONE, _NONE, _NONE, 0, 0)
+        variant = type(state.formula), targets.dtype
+        if self._averages:
+            self._answer = bind(stream_scan.average, state, variant, 0, poll)
+        else:
+            self._answer = bind(stream_scan.elect, state, variant, 0, poll, _NONE, _NONE)
+
+    def _poll(self, model: "VotingNeighbors") -> Poll | None:
+        store, k, rule = model._store, model.n_neighbors, model.weights
+        rows, sample_weights = store.rows, store.weights
+        small = 0 < rows.size <= _MOST_VALUES and type(k) is int and 0 < k <= MOST_VOTERS // 4
+        if not (self._answer and small and type(rule) is str and rule in POWERS):
             return None
-        try:
-            values = self._pick(x) if len(x) == self._width > 1 else self._spread(x)
-        except KeyError:
-            values = self._spread(x)
-        try:
-            return values if math.isfinite(math.fsum(values)) else None
-        except (TypeError, ValueError, OverflowError):
-            return None
-
-    def _spread(self, x: Mapping[Any, Any]) -> list[Any]:
-        """The row of a dict that lacks keys, or whose keys are not strings. NaN for a new key."""
-        values = [self._lacking] * self._width
-        for key, value in x.items():
-            if (place := self._places.get(str(key))) is None:
-                return [math.nan]
-            values[place] = value
-        return values
+        weights: Any = self._weights
+        offset: Any = _NONE
+        if model._table is not None or model.scale is not None:
+            if model._table is not None and model.scale not in (None, "minmax"):
+                return None
+            scales, centres = _scaling(model)
+            if scales is not None:
+                weights = scales * weights if weights.size else scales
+                offset = centres if self._cosine else _NONE
+        sample_weights = _NONE if sample_weights is None else sample_weights
+        return Poll(rows, store.targets, sample_weights, weights, offset, k, POWERS[rule])
 
 
-def stream_of(model: "KNeighborsClassifier") -> Stream | None:
+def stream_of(model: "VotingNeighbors") -> Stream | None:
     """The model's shortcut, if it can have one."""
     if (cache := getattr(model, "_cache", None)) is None:
         return None
     if cache.stream is None:
-        metric = _is_plain(model) and _metric(model, Scaling(model.feature_weights_))
-        cache.stream = Stream(model, metric) if metric else False
+        cache.stream = _can_stream(model) and Stream(model)
     return cache.stream or None
 
 
-def _is_plain(model: "KNeighborsClassifier") -> bool:
-    rows, weights, table = model._store.rows, model._store.weights, model._table
-    if table is not None and (set(table.kinds) != {"number"} or np.isnan(rows).any()):
+def _can_stream(model: "VotingNeighbors") -> bool:
+    if model.outputs_2d_ or not hasattr(model, "feature_names_in_"):
         return False
+    rows, weights = model._store.rows, model._store.weights
     dense = isinstance(rows, np.ndarray) and rows.dtype == np.float64
-    named = hasattr(model, "feature_names_in_")
-    return dense and named and not model.outputs_2d_ and (weights is None or bool(weights.all()))
+    present = weights is None or bool(weights.all())
+    return dense and present and model.effective_metric_ != "precomputed"
 
 
-def _heom_scaling(model: "KNeighborsClassifier", rows: np.ndarray) -> Scaling:
+def _is_numeric(model: "VotingNeighbors") -> bool:
+    table = model._table
+    return table is None or (
+        set(table.kinds) == {"number"} and not np.isnan(model._store.rows).any()
+    )
+
+
+def _places(names: list[str]) -> dict[Any, int]:
+    """Each key's column. A whole number names the column that spells it."""
+    places: dict[Any, int] = {name: place for place, name in enumerate(names)}
+    numbers = [name for name in names if name.isdecimal() and len(name) < 19]
+    return places | {int(name): places[name] for name in numbers if str(int(name)) == name}
+
+
+def _metric(model: "VotingNeighbors") -> Metric | None:
     """On numbers with no gaps, HEOM is Minkowski's distance in units of each column's range."""
-    return scaling_of(summarise(rows), "minmax", constant=0.0).times(model.feature_weights_)
-
-
-def _metric(model: "KNeighborsClassifier", scaling: Scaling) -> Any:
-    params = model.effective_metric_params_
-    if model.effective_metric_ == "heom":
+    name, params = model.effective_metric_, model.effective_metric_params_
+    if name == "heom":
         p = params.get("p") or 2
-        return Metric("minkowski", p, scaling.weights) if p in (1, 2) else None
-    return metrics.own_metric(model.effective_metric_, params, model.n_features_in_, scaling)
+        return Metric("minkowski", p, model.feature_weights_) if p in (1, 2) else None
+    return metrics.own_metric(name, params, model.n_features_in_, Scaling(model.feature_weights_))
 
 
-@subroutine
-def _scan(
-    distance: Any,
-    query: np.ndarray,
-    rows: np.ndarray,
-    weights: np.ndarray,
-    offset: np.ndarray,
-    k: int,
-    zero: float,
-    screened: bool,
-    distances: np.ndarray,
-    found: np.ndarray,
-) -> int:
-    """List the k nearest rows and their ties by distance, and return their number.
-
-    The newest rows come first, for in a stream they tend to be the nearest. If `screened`, the
-    distance is Minkowski's, which no one column's gap exceeds: that rules out most narrow rows.
-    """
-    count, limit, width = 0, np.inf, min(len(query), _LANES)
-    head = v.load_first(query, 0, width, _LANES)
-    factors = v.load_first(weights, 0, width, _LANES) if weights.size else v.splat(1.0, _LANES)
-    for row in range(len(rows) - 1, -1, -1):
-        if screened:
-            gaps = v.absolute(v.load_first(rows[row], 0, width, _LANES) - head) * factors
-            if v.bits(gaps > limit * (1 + 1e-12)):
-                continue
-        new = distance.between(DensePair(query, rows[row], weights, offset))
-        new = 0.0 if new < zero else new
-        if new <= limit:
-            at = count
-            while at > 0 and distances[at - 1] > new:
-                distances[at], found[at] = distances[at - 1], found[at - 1]
-                at -= 1
-            distances[at], found[at] = new, row
-            count += 1
-            if count >= k:
-                limit = distances[k - 1] * (1 + TIE)
-                while distances[count - 1] > limit:
-                    count -= 1
-    return count
-
-
-@allocating_kernel
-def _elect(
-    distance: Any,
-    query: np.ndarray,
-    rows: np.ndarray,
-    weights: np.ndarray,
-    offset: np.ndarray,
-    targets: np.ndarray,
-    sample_weights: np.ndarray,
-    class_weights: np.ndarray,
-    k: int,
-    power: int,
-    n_classes: int,
-    zero: float,
-    screened: bool,
-    proba: np.ndarray,
-) -> int:
-    """Search and vote for one query. An empty array is an absent one; -1 tells of an overflow."""
-    distances, found = np.empty(len(rows)), np.empty(len(rows), np.int64)
-    count = _scan(distance, query, rows, weights, offset, k, zero, screened, distances, found)
-    if not count or distances[count - 1] == np.inf:
-        return -1
-    labels, votes, masses = np.empty(count, np.int32), np.empty(count), np.empty(count)
-    for at in range(count):
-        labels[at] = targets[found[at], 0]
-        masses[at] = sample_weights[found[at]] if sample_weights.size else 1.0
-        masses[at] *= class_weights[labels[at]] if class_weights.size else 1.0
-        found[at] = 1  # from here on, how many rows the entry stands for
-    cast_one(distances[:count], found[:count], k, power, votes)
-    return elect_one(distances[:count], votes, labels, masses, np.zeros((2, n_classes)), proba)
+def _scaling(model: "VotingNeighbors") -> Scaling:
+    if model._table is None:
+        return model._scaling()
+    return scaling_of(model._summary(), "minmax", constant=0.0)

@@ -90,13 +90,9 @@ def elect(
 
 def average(voters: Voters, votes: np.ndarray) -> np.ndarray:
     """The mean of each query's targets by their votes: queries x outputs."""
-    weights, firsts = votes * voters.weights, voters.starts[:-1]
-    shares = weights / np.add.reduceat(weights, firsts)[voters.owners()]
-    # Measured from the nearest target, so that equal targets give exactly that value.
-    nearest = voters.targets[firsts]
-    gaps = voters.targets / 2 - nearest[voters.owners()] / 2
-    half_rise = np.add.reduceat(shares[:, None] * gaps, firsts)
-    return nearest + half_rise + half_rise
+    means = np.empty((voters.n_queries, voters.targets.shape[1]))
+    _average_all(voters.starts, votes, voters.weights, voters.targets.T.copy(), means)
+    return means
 
 
 def _custom_weights(voters: Voters, k: int, rule: Any) -> np.ndarray:
@@ -181,11 +177,26 @@ def elect_one(
             if winner < 0:
                 winner, reach = labels[i], max(distances[i] * (1 + TIE), distances[i])
             winner = min(winner, labels[i])
+    rival = 0.0
     for label in labels:
         if len(proba) and scores[label] > 0:
             proba[label] = scores[label] / total
+            rival = max(rival, proba[label] * (label != winner))
         scores[label] = 0.0
+    if len(proba):  # so that the winner is the only argmax
+        proba[winner] = max(proba[winner], np.nextafter(rival, np.inf))
     return winner
+
+
+@subroutine
+def average_one(votes: np.ndarray, weights: np.ndarray, values: np.ndarray) -> float:
+    """One query's mean, measured from its first value so that equal ones give exactly that."""
+    total = half_rise = 0.0
+    for i in range(len(votes)):
+        total += votes[i] * weights[i]
+    for i in range(len(votes)):
+        half_rise += votes[i] * weights[i] / total * (values[i] / 2 - values[0] / 2)
+    return values[0] + half_rise + half_rise
 
 
 @kernel
@@ -218,3 +229,18 @@ def _elect_all(
         winners[query] = elect_one(
             distances[a:b], votes[a:b], labels[a:b], weights[a:b], tally, proba[query]
         )
+
+
+@kernel
+def _average_all(
+    starts: np.ndarray,
+    votes: np.ndarray,
+    weights: np.ndarray,
+    values: np.ndarray,
+    means: np.ndarray,
+) -> None:
+    """`values` is outputs x entries, and `means` queries x outputs."""
+    for query in range(len(means)):
+        a, b = starts[query], starts[query + 1]
+        for output in range(len(values)):
+            means[query, output] = average_one(votes[a:b], weights[a:b], values[output][a:b])
