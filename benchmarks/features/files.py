@@ -31,9 +31,9 @@ def table(kind: str, count: int) -> pl.DataFrame:
     """A column called label beside "numbers", "mixed" numbers and categories, or "text"."""
     sample, random = inputs.numbers(count), np.random.default_rng(inputs.SEED)
     label = pl.Series("label", sample.y).cast(pl.String).str.pad_start(6, "c")
-    if kind == "text":
+    if kind == "text":  # some words of each text are its class's own
         numbers = random.zipf(1.3, (count, 30)) % 20_000
-        numbers += (numbers > 20) * sample.y[:, None] * 7  # each class has its own likelier words
+        numbers += (random.random(numbers.shape) < 0.15) * (sample.y[:, None] + 1) * 20_000
         words = pl.Series(numbers).cast(pl.List(pl.String)).list.eval("w" + pl.element())
         return pl.DataFrame({"text": words.list.join(" "), "label": label})
     frame = inputs.FORMS["Polars"](sample.X.round(5))

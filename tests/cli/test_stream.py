@@ -149,7 +149,7 @@ def test_what_is_kept_from_loading_still_loads_on_demand():
 import sys
 from setaccio.cli.startup import import_scikit_learn
 import_scikit_learn()
-assert not {"scipy.stats", "pandas"} & sys.modules.keys()
+assert not {"scipy.stats._stats_py", "pandas"} & sys.modules.keys()
 import numpy, sklearn.utils.fixes
 numpy.testing.assert_equal(sklearn.utils.fixes._mode([1, 2, 2]).mode, [2])
 """

@@ -4,12 +4,11 @@ Only the command line does this, since it owns its process.
 """
 
 import sys
-from contextlib import ExitStack
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-_UNUSED = "numpy.f2py", "numpy.testing", "pandas", "scipy.stats"
+_UNUSED = "numpy.f2py", "numpy.testing", "pandas", "scipy.special", "scipy.stats"
 
 
 class _StandIn(ModuleType):
@@ -37,8 +36,8 @@ class _StandIn(ModuleType):
 
 
 def import_scikit_learn() -> None:
-    with ExitStack() as stack:
-        for name in _UNUSED:
-            if name not in sys.modules:
-                stack.callback(_StandIn(name).withdraw)
+    if "sklearn" not in sys.modules:
+        stand_ins = {name: _StandIn(name) for name in _UNUSED if name not in sys.modules}
         import_module("sklearn.base")
+        if "pandas" in stand_ins:  # libraries look for its classes wherever it seems to be loaded
+            stand_ins["pandas"].withdraw()

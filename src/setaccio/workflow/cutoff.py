@@ -14,7 +14,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import bdtr
 
 from setaccio.storable import require, storable
 
@@ -66,6 +65,8 @@ class Cutoff:
         cls, scores: np.ndarray, is_positive: np.ndarray, positive: Any, limit: float
     ) -> "Cutoff":
         """The lowest threshold that the held-out `scores` can vouch for."""
+        from scipy.special import bdtr
+
         negatives = np.sort(scores[~is_positive])[::-1]
         n = len(negatives)
         require_negatives(n, positive, limit)
