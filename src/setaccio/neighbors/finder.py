@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from setaccio.learner import Rows
-from setaccio.neighbors.votes import Voters, pool
+from setaccio.neighbors.votes import Voters, only, owners, pool
 from setaccio.search import Neighbors, Searcher
 
 _FEW_QUERIES = 16
@@ -67,11 +67,8 @@ class Finder:
     ) -> Neighbors:
         """All rows at `radius` or nearer."""
         starts, rows, distances = self.index.within(queries, radius, n_jobs)
-        rows = self._stored(rows)
-        if not leave_out:
-            return Neighbors(starts, rows, distances)
-        kept = rows != np.repeat(np.arange(len(starts) - 1), np.diff(starts))
-        return Neighbors(np.concatenate([[0], kept.cumsum()])[starts], rows[kept], distances[kept])
+        found = Neighbors(starts, self._stored(rows), distances)
+        return only(found, found.rows != owners(starts)) if leave_out else found
 
     def poll(
         self,
@@ -134,7 +131,11 @@ class Finder:
         starts, rows, distances = found
         if blocs is None:
             entries = rows
-            fields = np.ones(len(rows), np.int64), self._weights_of(rows), self._targets[rows]
+            fields = (
+                np.ones(len(rows), np.int64),
+                self._weights_of(rows),
+                self._targets.take(rows, 0),
+            )
         else:
             firsts = blocs.originals.searchsorted(rows)
             sizes = blocs.originals.searchsorted(rows, side="right") - firsts

@@ -1,5 +1,6 @@
 """Arrays, frames, dicts and precomputed distances, as checked rows."""
 
+import array
 from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 from typing import Any
@@ -76,14 +77,15 @@ def read_dicts(X: Sequence[Any], places: Mapping[str, int]) -> tuple[Rows, list[
 
     As in River, a key that a dict lacks is 0. Wide rows that are mostly zero come out sparse.
     """
-    for row, x in enumerate(X):
-        if not isinstance(x, Mapping):
-            raise TypeError(f"Row {row} of X is not a dict, as row 0 is.")
+    if not all(issubclass(kind, Mapping) for kind in set(map(type, X))):
+        row = next(row for row, x in enumerate(X) if not isinstance(x, Mapping))
+        raise TypeError(f"Row {row} of X is not a dict, as row 0 is.")
     keys = list(chain.from_iterable(X))
+    alike = keys == list(X[0]) * len(X) and len(set(map(len, X))) == 1
     new: dict[str, int] = {}
     place = {
         key: places[name] if name in places else new.setdefault(name, len(places) + len(new))
-        for key in dict.fromkeys(keys)
+        for key in (X[0] if alike else dict.fromkeys(keys))
         for name in [str(key)]
     }
     starts = np.cumsum([0, *map(len, X)])
@@ -98,20 +100,21 @@ def read_dicts(X: Sequence[Any], places: Mapping[str, int]) -> tuple[Rows, list[
     shape = len(X), len(places) + len(new)
     if not shape[1]:
         raise ValueError("The first examples must have at least one feature.")
-    columns = np.fromiter(map(place.__getitem__, keys), np.intp, len(keys))
+    if alike:
+        columns = np.tile(np.fromiter(place.values(), np.intp), len(X))
+    else:
+        columns = np.fromiter(map(place.__getitem__, keys), np.intp, len(keys))
     if shape[1] > _ALWAYS_DENSE and 4 * len(values) < shape[0] * shape[1]:
         return check_rows(sparse.csr_array((values, columns, starts), shape=shape)), list(new)
     rows = np.zeros(shape)
-    rows[np.repeat(np.arange(len(X)), np.diff(starts)), columns] = values
+    rows.put(columns + np.arange(0, rows.size, shape[1]).repeat(starts[1:] - starts[:-1]), values)
     return rows, list(new)
 
 
 def _finite_numbers(given: list[Any]) -> np.ndarray | None:
-    if any(issubclass(kind, str | bytes) for kind in set(map(type, given))):
-        return None
     try:
-        values = np.fromiter(map(float, given), np.float64, len(given))
-    except (TypeError, OverflowError):
+        values = np.array(array.array("d", given))  # which, unlike NumPy, parses no strings
+    except (TypeError, ValueError, OverflowError):
         return None
     return values if np.isfinite(values).all() else None
 

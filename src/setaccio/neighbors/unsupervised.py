@@ -8,6 +8,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from setaccio.neighbors import parameters
 from setaccio.neighbors.base import NeighborsBase
+from setaccio.neighbors.votes import only, owners
 from setaccio.search import Neighbors
 from setaccio.storable import storable
 
@@ -119,14 +120,12 @@ class NearestNeighbors(_Unsupervised):
         if radii.shape not in ((), (queries.shape[0],)) or not (radii >= 0).all():
             raise ValueError(f"radius must be 0 or more, for all queries or for each: {radius!r}.")
         found = finder.within(queries, float(radii.max()), self.n_jobs, leave_out=X is None)
-        starts, rows, distances = found
-        owners = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
         if radii.ndim:
-            kept = distances <= radii[owners]
-            starts = np.concatenate([[0], kept.cumsum()])[starts]
-            owners, rows, distances = owners[kept], rows[kept], distances[kept]
-        order = slice(None) if by_distance else np.argsort(owners * self.n_samples_fit_ + rows)
-        return Neighbors(starts, rows[order], distances[order])
+            found = only(found, found.distances <= radii[owners(found.starts)])
+        if by_distance:
+            return found
+        order = (owners(found.starts) * self.n_samples_fit_ + found.rows).argsort()
+        return Neighbors(found.starts, found.rows[order], found.distances[order])
 
 
 @storable

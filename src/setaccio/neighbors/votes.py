@@ -38,24 +38,35 @@ class Voters(NamedTuple):
 
     def owners(self) -> np.ndarray:
         """Each entry's query."""
-        return np.repeat(np.arange(self.n_queries), np.diff(self.starts))
+        return owners(self.starts)
 
     def only(self, kept: np.ndarray) -> "Voters":
         """The entries where the mask `kept` is true."""
-        starts = np.concatenate([[0], kept.cumsum()])[self.starts]
-        return Voters(starts, *(field[kept] for field in self[1:]))
+        return only(self, kept)
 
 
 Found = TypeVar("Found", Voters, Neighbors)
 
 
+def owners(starts: np.ndarray) -> np.ndarray:
+    """The query of each entry, where query q has the entries ``starts[q]:starts[q + 1]``."""
+    return np.arange(len(starts) - 1).repeat(starts[1:] - starts[:-1])
+
+
+def only(found: Found, kept: np.ndarray) -> Found:
+    """The entries where the mask `kept` is true."""
+    entries = kept.nonzero()[0]
+    fields = (field.take(entries, axis=0) for field in found[1:])
+    return type(found)(entries.searchsorted(found.starts), *fields)
+
+
 def pool(parts: Sequence[tuple[np.ndarray, Found]], n_queries: int) -> Found:
     """Gather what several searches found. Each part comes with the numbers of its queries."""
-    owners = np.concatenate([queries.repeat(np.diff(part.starts)) for queries, part in parts])
+    askers = np.concatenate([queries[owners(part.starts)] for queries, part in parts])
     fields = [np.concatenate(field) for field in zip(*(part[1:] for _, part in parts), strict=True)]
-    order = np.lexsort((fields[0], fields[1], owners))
-    starts = np.concatenate([[0], np.bincount(owners, minlength=n_queries).cumsum()])
-    return type(parts[0][1])(starts, *(field[order] for field in fields))
+    order = np.lexsort((fields[0], fields[1], askers))
+    starts = askers[order].searchsorted(np.arange(n_queries + 1))
+    return type(parts[0][1])(starts, *(field.take(order, axis=0) for field in fields))
 
 
 def cast(voters: Voters, k: int, rule: Any = "uniform") -> np.ndarray:
@@ -111,8 +122,8 @@ def _custom_weights(voters: Voters, k: int, rule: Any) -> np.ndarray:
         )
     infinite = np.isinf(weights)
     weights = np.where(infinite.any(axis=1, keepdims=True), infinite, weights)
-    owners = voters.owners()
-    return weights[owners, np.minimum(before[:-1] - firsts[owners], k - 1)]
+    askers = voters.owners()
+    return weights[askers, np.minimum(before[:-1] - firsts[askers], k - 1)]
 
 
 @subroutine

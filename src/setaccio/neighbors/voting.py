@@ -1,7 +1,7 @@
 """What the classifier and the regressor share: neighbours that vote."""
 
 from collections.abc import Callable
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import Any
 
 import numpy as np
@@ -56,7 +56,8 @@ class VotingNeighbors(NeighborsBase):
         """The rows that hold a place, one to an entry, and their votes."""
         (queries, finder), k = self._prepare_vote(X), self._check_k()
         voters = finder.voters(queries, k, self.n_jobs, leave_out=X is None, singly=True)
-        voters = voters.only(cast(voters, k) > 0)
+        if len(voters.rows) > k * voters.n_queries:
+            voters = voters.only(cast(voters, k) > 0)
         return voters, cast(voters, k, self.weights)
 
     def _neighbors(
@@ -65,7 +66,8 @@ class VotingNeighbors(NeighborsBase):
         """Each query's `voters`, with `weights` turned into shares."""
         shares = weights / np.add.reduceat(weights, voters.starts[:-1])[voters.owners()]
         columns = self._ids_of(voters.rows), labels, voters.distances, shares, voters.rows
-        everyone = list(map(Neighbor, *(column.tolist() for column in columns)))
+        fields = zip(*(column.tolist() for column in columns), strict=True)
+        everyone: Any = list(map(tuple.__new__, repeat(Neighbor), fields))  # no call into Python
         return [everyone[start:stop] for start, stop in pairwise(voters.starts.tolist())]
 
     def _ids_of(self, rows: np.ndarray) -> np.ndarray:
