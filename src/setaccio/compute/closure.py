@@ -4,8 +4,6 @@ Numba compiles a kernel anew for each type of argument. Behind a `Closure`, each
 compiled once instead of once for every metric, dtype and storage, at the price of an indirect call.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,12 +73,19 @@ def _bind(box: np.ndarray, target: Any) -> None:
     _write(box, target)
 
 
-@contextmanager
-def closure(target: Any) -> Iterator[Closure]:
+class Bound:
     """Hide `target`, a NamedTuple with ``distance(i, j)``, for the length of a ``with`` block.
 
     The closure points into `target`'s arrays, which the block keeps alive.
     """
-    box = np.empty(_WORDS, np.int64)
-    _bind(box, target)
-    yield Closure(box)
+
+    def __init__(self, target: Any) -> None:
+        self._target = target
+
+    def __enter__(self) -> Closure:
+        box = np.empty(_WORDS, np.int64)
+        _bind(box, self._target)
+        return Closure(box)
+
+    def __exit__(self, *_: object) -> None:
+        del self._target

@@ -1,5 +1,7 @@
 """Dense rows as CSR, 64 values at a time. SciPy's conversion takes many times as long."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
@@ -48,10 +50,10 @@ def row_starts(rows: np.ndarray, threads: int = 1) -> np.ndarray:
     return starts.cumsum()
 
 
-def as_csr(
-    rows: np.ndarray, threads: int = 1, starts: np.ndarray | None = None
-) -> sparse.csr_array:
+def as_csr(rows: Any, threads: int = 1, starts: np.ndarray | None = None) -> sparse.csr_array:
     """`rows` as CSR of their own dtype, which kernels must know. `starts` is from `row_starts`."""
+    if not isinstance(rows, np.ndarray):
+        return rows
     starts = row_starts(rows, threads) if starts is None else starts
     index = np.int32 if max(starts[-1], *rows.shape) < 2**31 else np.int64
     values = _numbers(rows)

@@ -50,6 +50,8 @@ def thread_count(n_jobs: int | None = None) -> int:
 
 def spans(count: int, size: int) -> list[slice]:
     """Cut ``range(count)`` into the fewest near-equal slices of at most `size`."""
+    if 0 < count <= size:
+        return [slice(0, count)]
     parts = -(-count // max(1, size))
     return [slice(count * i // parts, count * (i + 1) // parts) for i in range(parts)]
 

@@ -221,8 +221,8 @@ class Bits:
         if metric.name not in ("jaccard", "hamming") or metric.weights is not None:
             return None
         dense, bits = isinstance(job.rows, np.ndarray), job.survey.filled
-        if not dense and width > 8 * (job.rows.dtype.itemsize + 4) * values_per_row(job.rows):
-            return None  # the bits would outweigh the rows
+        if not dense and width > 8 * 12 * values_per_row(job.rows):
+            return None  # the bits would outweigh rows of float64
         if metric.name == "hamming":
             if not (levels := job.survey.levels):
                 return None

@@ -1,6 +1,7 @@
 """The engine that measures every row: for small jobs, and rows added since an index was built."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from setaccio.search.survey import values_per_row
 _CACHED_VALUES = 1 << 15  # so many stay in cache while a batch of queries passes over them
 STEP = 2e8
 """The most nanoseconds that one kernel call should take, so that Ctrl-C is soon heard."""
-THREADED = 1.2e6
+THREADED = 4e5
 """The nanoseconds of work from which a second thread pays."""
 
 
@@ -32,21 +33,22 @@ def pair_cost(rows: Rows, metric: Metric) -> float:
 
 
 @kernel
-def _scan(members: np.ndarray, block: int, measure: Closure, kept: Kept) -> None:
-    for start in range(0, members.size, block):
+def _scan(first: int, last: int, block: int, measure: Closure, kept: Kept) -> None:
+    for start in range(first, last, block):
         for query in range(kept.limits.size):
-            for at in range(start, min(start + block, members.size)):
-                offer(kept, query, members[at], measure.distance(query, members[at]))
+            for row in range(start, min(start + block, last)):
+                offer(kept, query, row, measure.distance(query, row))
 
 
 class Direct:
     @staticmethod
     def cost(job: Job) -> Cost:
         count = job.rows.shape[0]
-        keeping = 40 * job.k * (1 + math.log(max(count / (job.k + 1), 1)))
+        keeping = 15 * job.k * (1 + math.log(max(count / (job.k + 1), 1)))
         return Cost(0, count * pair_cost(job.rows, job.metric) + keeping)
 
-    def __init__(self, rows: Rows, members: np.ndarray, metric: Metric, threads: int = 1) -> None:
+    def __init__(self, rows: Rows, members: Any, metric: Metric, threads: int = 1) -> None:
+        """`members` is a `range`, since grouping copies would cost more than it saves."""
         self._members = members
         self._width = values_per_row(rows)
         self._pair_cost = pair_cost(rows, metric)
@@ -58,9 +60,9 @@ class Direct:
     def scan(self, queries: Rows, measure: Closure, kept: Kept) -> None:
         block = 1 + _CACHED_VALUES // (self._width + 1)
         step = 1 + int(STEP / (self._pair_cost * len(kept.limits)))
-        for start in range(0, len(self._members), step):
+        for start in self._members[::step]:
             checkpoint()
-            _scan(self._members[start : start + step], block, measure, kept)
+            _scan(start, min(start + step, self._members.stop), block, measure, kept)
 
 
 @kernel

@@ -96,9 +96,9 @@ def _table(rows: Rows) -> _Dense | _Sparse:
 def find_copies(rows: Rows, threads: int) -> Copies:
     """Group the rows that are equal bit for bit, unless a sample shows that few are."""
     count, table = rows.shape[0], _table(rows)
-    sample = np.unique(
-        np.random.default_rng(0).integers(count, size=int((_SAMPLE_PAIRS * count) ** 0.5))
-    )
+    # Squares times the golden ratio, modulo 1, pair up as random numbers do.
+    draws = np.arange((_SAMPLE_PAIRS * count) ** 0.5) ** 2 * 0.6180339887 % 1 * count
+    sample = np.array([*set(draws.astype(np.int64).tolist())])
     digests = np.empty(len(sample), np.uint64)
     _digest(table, sample, digests)
     digests.sort()

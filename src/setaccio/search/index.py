@@ -3,6 +3,7 @@
 import os
 import threading
 import weakref
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,17 +16,19 @@ from setaccio.search.kept import Goal, Kept
 from setaccio.search.metric import Metric, Rows
 from setaccio.search.pairs import like, measuring, stored
 from setaccio.search.planner import cheapest
-from setaccio.search.searcher import Copies, Plan, Positions, Searcher
-from setaccio.search.survey import Survey
+from setaccio.search.searcher import Copies, Plan, Positions, Searcher, as_slice
+from setaccio.search.survey import Survey, section
 
 COSINE_ZERO = 1e-12
 _OUTLOOK = 8  # each query that has come is taken to promise so many more
-_TRIVIAL = 5e4  # nanoseconds in which no engine can be built
+_DRIFT = 0.02
+_TRIVIAL = 1.5e5  # nanoseconds in which no engine can be built
 _ONE = (np.zeros(1, np.int64),)
 
 
 class _Built(NamedTuple):
     engine: Engine
+    metric: Metric
     covers: int  # the rows after these are the tail, which is scanned directly
     copies: Copies
 
@@ -48,6 +51,7 @@ class Index(Searcher):
         self._survey = Survey(self.rows, metric)
         self._served = 0  # queries since the engine was built
         self._repeats = 0  # like calls in a row, with no rows added: a sign of many more
+        self._drifting = False  # the scaling has changed, and so may again
         self._verdict = _Verdict()
         self._lock = threading.Lock()
         _INDEXES.add(self)
@@ -55,13 +59,21 @@ class Index(Searcher):
     def __len__(self) -> int:
         return self.rows.shape[0]
 
-    def grow(self, rows: Rows) -> None:
-        """Take `rows`, which are the present ones followed by more."""
+    def grow(self, rows: Rows, metric: Metric | None = None) -> None:
+        """Take `rows`, which are the present ones followed by more.
+
+        `metric` is the present one with a new scaling. Minkowski's distances rise with the weights,
+        so an engine's bounds hold while no weight is below those that it was built for.
+        """
         if rows.shape[0] < len(self) or rows.shape[1] != self.rows.shape[1]:
             raise ValueError(f"rows of shape {self.rows.shape} cannot grow into {rows.shape}")
         with self._lock:
             self.rows = stored(rows)
             self._survey = self._survey.grown(self.rows)
+            if metric is not None:
+                self.metric, self._drifting = metric, True
+                if self._built and not _bounds(self._built.metric, metric):
+                    self._built, self._verdict, self._served = None, _Verdict(), 0
 
     def _plan(self, queries: Rows, goal: Goal, n_jobs: int | None) -> Plan:
         with self._lock:
@@ -71,10 +83,10 @@ class Index(Searcher):
         covers = built.covers if built else 0
         engines: list[Engine] = [built.engine] if built else []
         if covers < job.rows.shape[0]:
-            engines.append(Direct(job.rows, np.arange(covers, job.rows.shape[0]), job.metric))
+            engines.append(Direct(job.rows, range(covers, job.rows.shape[0]), job.metric))
 
         def scan(positions: Positions, kept: Kept) -> None:
-            batch = like(job.rows, _take(queries, positions))
+            batch = like(job.rows, section(queries, as_slice(positions)))
             with measuring(batch, job.rows, job.metric) as measure:
                 for engine in engines:
                     engine.scan(batch, measure, kept)
@@ -98,7 +110,8 @@ class Index(Searcher):
             if engine is not Direct and cost.build + outlook * cost.query < outlook * present:
                 self._built = None  # free the old one first
                 threads = thread_count(n_jobs) if cost.build > THREADED else 1
-                self._built, present = _build(engine, job, threads), cost.query
+                metric = _lighter(job.metric) if self._drifting else job.metric
+                self._built, present = _build(engine, job.rows, metric, threads), cost.query
                 self._served = job.queries
         if self._built and 0 < len(self._built.copies.first) < shape[0]:
             self._built = self._built._replace(copies=_with_tail(self._built.copies, shape[0]))
@@ -112,19 +125,27 @@ class Index(Searcher):
         return cost.query + tail * pair_cost(job.rows, job.metric)
 
 
-def _take(queries: Rows, positions: Positions) -> Rows:
-    if queries.shape[0] == 1:
-        return queries
-    in_order = (np.diff(positions) == 1).all()  # then a view will do
-    return queries[positions[0] : positions[-1] + 1] if in_order else queries[positions]
+def _lighter(metric: Metric) -> Metric:
+    """A metric that `_bounds` this one, even after its weights have fallen a little."""
+    if metric.name != "minkowski" or metric.weights is None or metric.p == np.inf:
+        return metric  # `Peaks` takes some of its bounds for distances
+    return replace(metric, weights=metric.weights * (1 - _DRIFT))
 
 
-def _build(engine: type[Engine], job: Job, threads: int) -> _Built:
-    members = np.arange(job.rows.shape[0])
-    copies = find_copies(job.rows, threads)
+def _bounds(built: Metric, metric: Metric) -> bool:
+    """Whether no distance by `built` is above that by `metric`, nor far below."""
+    if built.weights is None or metric.weights is None or _lighter(metric) is metric:
+        return False
+    low, high = built.weights * (1 + 1e-9), built.weights * (1 + 5 * _DRIFT)
+    return bool(((low <= metric.weights) & (metric.weights <= high)).all())
+
+
+def _build(engine: type[Engine], rows: Rows, metric: Metric, threads: int) -> _Built:
+    members = np.arange(rows.shape[0])
+    copies = find_copies(rows, threads)
     if copies.first.size:
         members = np.flatnonzero(copies.first == members)
-    return _Built(engine(job.rows, members, job.metric, threads), job.rows.shape[0], copies)
+    return _Built(engine(rows, members, metric, threads), metric, rows.shape[0], copies)
 
 
 def _with_tail(copies: Copies, count: int) -> Copies:

@@ -4,12 +4,11 @@ All engines decide by this one compiled function, so the choice of engine never 
 answer.
 """
 
-from contextlib import AbstractContextManager
-
 import numpy as np
 from scipy import sparse
 
-from setaccio.compute.closure import Closure, closure
+from setaccio.compute.closure import Bound
+from setaccio.compute.nonzeros import as_csr
 from setaccio.compute.threads import scratch
 from setaccio.search.dense_pairs import DensePairs
 from setaccio.search.distances import formula
@@ -43,7 +42,7 @@ def like(rows: Rows, queries: Rows) -> Rows:
         batch[:] = dense
         return batch
     if isinstance(queries, np.ndarray):
-        queries = native(queries)
+        queries = as_csr(native(queries))
     return sparse.csr_array(queries, dtype=np.float64, copy=True)
 
 
@@ -57,6 +56,6 @@ def pairs(queries: Rows, rows: Rows, metric: Metric) -> DensePairs | SparsePairs
     return sparse_pairs(formula(metric, width), queries, rows, *metric.scaling(width))
 
 
-def measuring(queries: Rows, rows: Rows, metric: Metric) -> AbstractContextManager[Closure]:
+def measuring(queries: Rows, rows: Rows, metric: Metric) -> Bound:
     """`pairs`, behind the one type that engines are compiled for."""
-    return closure(pairs(queries, rows, metric))
+    return Bound(pairs(queries, rows, metric))

@@ -15,6 +15,15 @@ Positions: TypeAlias = np.ndarray
 _FIRST_ROOM, _ROOM = 1 << 15, 1 << 21  # for one batch's ties, or its rows within a radius
 
 
+def as_slice(positions: Positions) -> slice | Positions:
+    """`positions` as a slice if they are consecutive, which indexes without a copy."""
+    first, count = positions.item(0), len(positions)
+    run = positions.item(-1) == first + count - 1
+    if run and (count < 4 or (positions[1:] > positions[:-1]).all()):
+        return slice(first, first + count)
+    return positions
+
+
 class Copies(NamedTuple):
     """Groups of identical rows. Both arrays are empty when rows are not grouped."""
 
@@ -55,8 +64,11 @@ class Searcher(ABC):
         distances, rows = np.empty(shape), np.empty(shape, np.int64)
 
         def consume(positions: Positions, found: Neighbors, _: object) -> None:
-            distances[positions] = found.distances.reshape(-1, k)
-            rows[positions] = found.rows.reshape(-1, k)
+            lines = as_slice(positions)
+            distances[lines], rows[lines] = (
+                found.distances.reshape(-1, k),
+                found.rows.reshape(-1, k),
+            )
 
         self._search(queries, Goal(int(k)), consume, n_jobs)
         return distances, rows

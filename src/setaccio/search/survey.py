@@ -1,30 +1,29 @@
 """What a small sample says about a set of rows. Only speed depends on it."""
 
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from setaccio.search.embedding import Embedding
+from setaccio.compute import vector as v
+from setaccio.compute.jit import kernel
+from setaccio.compute.nonzeros import as_csr
+from setaccio.search.embedding import PADDING, Embedding
 from setaccio.search.metric import Metric, Rows
 
 _SAMPLE_ROWS = 256
 _SAMPLE_VALUES = 1 << 17
 
 
-def nonzeros(rows: Rows) -> Any:
-    """`rows` as CSR. For dense rows this is several times faster than SciPy's conversion."""
-    if not isinstance(rows, np.ndarray):
-        return rows
-    cells = np.flatnonzero(rows != 0)
-    starts = np.searchsorted(cells, np.arange(len(rows) + 1) * rows.shape[1])
-    return sparse.csr_array((rows.ravel()[cells], cells % rows.shape[1], starts), shape=rows.shape)
+def spread(count: int, size: int) -> np.ndarray:
+    """So many numbers below `count`. Steps of the golden ratio fall in with no period of the rows."""
+    return (np.arange(size) * 0.6180339887 % 1 * count).astype(np.int64)
 
 
-def section(rows: Rows, span: slice) -> Rows:
-    """``rows[span]``, without copying the values of CSR."""
-    if isinstance(rows, np.ndarray):
+def section(rows: Rows, span: slice | np.ndarray) -> Rows:
+    """``rows[span]``, without copying the values of CSR if `span` is a slice."""
+    if isinstance(rows, np.ndarray) or not isinstance(span, slice):
         return rows[span]
     if span == slice(0, rows.shape[0]):
         return rows
@@ -43,6 +42,24 @@ def _values(rows: Rows) -> np.ndarray:
     return rows if isinstance(rows, np.ndarray) else rows.data
 
 
+class Geometry(NamedTuple):
+    dimension: float  # around a row: d, if twice the radius holds 2^d times more
+    directions: float  # how many principal directions share the variance (the participation ratio)
+    near: float  # the share of rows within three times the distance of a row's nearest
+    crowded: float  # the share so near a row that 8 bits about one centre cannot part them
+
+
+@kernel
+def _squared_distances(points: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(points)):
+        for j in range(i + 1):
+            total = v.splat(np.float32(0), PADDING)
+            for at in range(0, points.shape[1], PADDING):
+                gap = v.load(points[i], at, PADDING) - v.load(points[j], at, PADDING)
+                total += gap * gap
+            out[i, j] = out[j, i] = v.total(total)
+
+
 class Survey:
     """Each fact is worked out when it is first asked for."""
 
@@ -56,10 +73,8 @@ class Survey:
 
     @cached_property
     def sample(self) -> Rows:
-        size = min(self._count, _SAMPLE_ROWS, 8 + _SAMPLE_VALUES // values_per_row(self._rows))
-        # Steps of the golden ratio spread evenly, and fall in with no period of the rows.
-        places = np.arange(size) * 0.6180339887 % 1 * self._count
-        return self._rows[np.unique(places.astype(np.int64))]
+        size = min(_SAMPLE_ROWS, 8 + _SAMPLE_VALUES // values_per_row(self._rows))
+        return self._rows if self._count <= size else self._rows[spread(self._count, size)]
 
     @cached_property
     def levels(self) -> tuple[float, float] | None:
@@ -78,7 +93,7 @@ class Survey:
     @cached_property
     def shares(self) -> np.ndarray:
         """For each column seen, the share of rows that fill it, and the chance that two both do."""
-        counts = np.unique(nonzeros(self.sample).indices, return_counts=True)[1]
+        counts = np.unique(as_csr(self.sample).indices, return_counts=True)[1]
         size = self.sample.shape[0]
         return np.array([counts / size, counts * (counts - 1) / (size * max(size - 1, 1))])
 
@@ -88,14 +103,22 @@ class Survey:
         return np.count_nonzero(_values(self.sample)) / self.sample.shape[0]
 
     @cached_property
-    def dimension(self) -> float:
-        """How many dimensions the rows really span: d, if twice the radius holds 2^d times more."""
+    def geometry(self) -> Geometry:
         some = np.arange(self.sample.shape[0])[::2]
         points = Embedding(self.sample, some, self._metric)(self.sample, some).values
-        squares = np.einsum("ij,ij->i", points, points, dtype=np.float64)
-        gaps = squares[:, None] + squares - 2 * np.einsum("ik,jk->ij", *[points.astype(float)] * 2)
-        gaps[gaps <= 1e-9 * squares] = np.inf  # itself, and its copies
-        nearest = np.sort(gaps)[:, :8]
-        if nearest.shape[1] < 8 or not np.isfinite(nearest).all():
-            return 1.0
-        return 1 / max(np.log(nearest[:, -1:] / nearest[:, :-1]).mean() / 2, 1e-3)
+        squares = np.empty((len(some), len(some)), np.float32)
+        _squared_distances(points, squares)
+        lengths = np.einsum("ij,ij->i", points, points) + 1e-20
+        apart = squares > 0  # neither itself nor a copy
+        if apart.sum(axis=1).min() < 8:
+            return Geometry(1.0, 1.0, 1.0, 0.0)
+        cosines = (lengths[:, None] + lengths - squares) / np.outer(*[(2 * lengths) ** 0.5] * 2)
+        squares[~apart] = np.inf
+        nearest = np.sort(squares)[:, :8]
+        growth = np.sort(np.log(nearest[:, -1:] / nearest[:, :-1]).mean(axis=1))[len(some) // 2]
+        return Geometry(
+            dimension=2 / max(float(growth), 1e-3),
+            directions=1 / max(float(np.mean(cosines[apart] ** 2)), 1e-6),
+            near=np.count_nonzero(squares < 9 * nearest[:, :1]) / squares.size,
+            crowded=np.count_nonzero(squares < 2e-3 * lengths[:, None]) / squares.size,
+        )

@@ -17,6 +17,7 @@ from setaccio.search.pairs import like
 from setaccio.search.shortlist import Gauge, shortlist
 
 _WIDEST = 64
+_SURVEYED = 8192  # rows
 _CHUNK = 4096
 _CACHED_BYTES = 1 << 20
 _THREADED = 1 << 15  # points to embed, for each thread that pays
@@ -29,14 +30,16 @@ class KdTree:
         if job.metric.name not in ("minkowski", "cosine") or width > _WIDEST or count >= 1 << 31:
             return None
         p = job.metric.p if job.metric.name == "minkowski" else 2
-        dimension = min(job.survey.dimension, width) if width > 4 and count > 2000 else width
+        dimension: float = width
+        if width > 4 and count > _SURVEYED:  # many clusters look like few dimensions from afar
+            dimension = min(
+                max(job.survey.geometry.dimension, job.survey.geometry.directions), width
+            )
         wanted = math.exp((0.7 + 0.2 / max(p, 0.3)) * dimension) * math.sqrt((job.k + 1) / 9)
         leaves = 1 / (1 / wanted + LEAF / count)
-        reading = leaves * (8 + 2 * width) * (1 if p in (1, 2, math.inf) else 2.5)
-        keeping = (job.k + 1) * (
-            40 + 4 * math.log2(job.k + 1) + 2 * pair_cost(job.rows, job.metric)
-        )
-        return Cost(3e5 + count * (35 + 3 * width), 100 + reading + keeping)
+        reading = leaves * (6 + 1.5 * width) * (1 if p in (1, 2, math.inf) else 2.5)
+        keeping = (job.k + 1) * (30 + 2 * pair_cost(job.rows, job.metric))
+        return Cost(1e5 + count * (28 + 2 * width), 100 + reading + keeping)
 
     def __init__(self, rows: Rows, members: np.ndarray, metric: Metric, threads: int) -> None:
         self._rows, self._width = rows, rows.shape[1]

@@ -10,6 +10,7 @@ import numpy as np
 
 from setaccio.compute.arrays import aligned_zeros
 from setaccio.compute.closure import Closure
+from setaccio.compute.nonzeros import as_csr
 from setaccio.compute.threads import paced, run, spans
 from setaccio.search.direct import pair_cost
 from setaccio.search.engine import Cost, Job, even_batches, narrow
@@ -20,7 +21,7 @@ from setaccio.search.lists.terms import form
 from setaccio.search.lists.vocabulary import Vocabulary
 from setaccio.search.metric import Metric, Rows
 from setaccio.search.shortlist import shortlist
-from setaccio.search.survey import Survey, nonzeros, section, values_per_row
+from setaccio.search.survey import Survey, section, values_per_row
 
 _CHUNK_VALUES = 1 << 17
 _CACHED_GAINS = 1 << 19
@@ -46,14 +47,14 @@ class Lists:
 
     @np.errstate(all="ignore")
     def __init__(self, rows: Rows, members: np.ndarray, metric: Metric, threads: int) -> None:
-        self._rows, self._form = rows, form(metric, nonzeros(Survey(rows, metric).sample))
+        self._rows, self._form = rows, form(metric, as_csr(Survey(rows, metric).sample))
         whole = len(members) == rows.shape[0]
         places = np.empty(len(members), np.uint32)
 
         @np.errstate(all="ignore")
         def encode(span: slice) -> tuple[Chunk, np.ndarray, np.ndarray]:
             part = section(rows, span) if whole else rows[members[span]]
-            part = self._form.shifted(nonzeros(part))
+            part = self._form.shifted(as_csr(part))
             terms, starts = self._form(part), part.indptr.astype(np.int64)
             chunk = Chunk(starts, part.indices, _single(terms.values), places[span])
             return chunk, _single(terms.traits), terms.sizes
@@ -83,7 +84,7 @@ class Lists:
 
     @np.errstate(all="ignore")
     def scan(self, queries: Rows, measure: Closure, kept: Kept) -> None:
-        part = self._form.shifted(nonzeros(queries))
+        part = self._form.shifted(as_csr(queries))
         terms, starts = self._form(part), part.indptr.astype(np.int64)
         errors = np.minimum((np.diff(starts) + 16) * 2.0**-22 + self._form.error, 1)
         batch = Queries(

@@ -1,5 +1,6 @@
 """Rows in coded blocks: how they are built, and how a batch of queries visits them."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,15 +14,15 @@ from setaccio.search.embedding import Embedding, Points, Reach
 from setaccio.search.kept import Kept
 from setaccio.search.metric import Metric, Rows
 from setaccio.search.quantised import grid
-from setaccio.search.quantised.blocks import CENTRE, GROUP, empty_blocks, empty_slots
+from setaccio.search.quantised.blocks import CENTRE, GROUP, Slots, empty_blocks, empty_slots
 from setaccio.search.quantised.cells import Cells
-from setaccio.search.quantised.keys import empty_keys, fill
+from setaccio.search.quantised.keys import Keys, empty_keys, fill
 from setaccio.search.quantised.projection import Projection
 from setaccio.search.quantised.scaled import Scaled
 from setaccio.search.quantised.scan import Batch, Space, scan
 
 _BLOCK_ROWS, _BLOCK_VALUES = 8192, 1 << 20
-_RUN_ROWS, _RUN_BYTES = 8192, 1 << 18  # a run of codes stays in cache while queries pass over it
+_RUN_ROWS, RUN_BYTES = 8192, 1 << 18  # a run of codes stays in cache while queries pass over it
 _CHUNK_VALUES = 1 << 17
 _BATCH = 1536
 _TURNS = 3
@@ -77,10 +78,11 @@ class Coded:
         reach = Reach(float(embed.width), False) if metric.name == "hamming" else embed.reach
         self._space = Space(coder, reach, blocks, _bytes_of(rows))
         largest = int(sizes.max())
-        self._run = TILE * max(1, min(_RUN_ROWS, _RUN_BYTES // embed.width, largest + TILE) // TILE)
+        self._run = TILE * max(1, min(_RUN_ROWS, RUN_BYTES // embed.width, largest + TILE) // TILE)
         # One kernel call makes so many visits of a query to a block, were every row to survive.
         self._visits = int(2 * STEP / (largest * pair_cost(rows, metric)))
         self.batch_size = min(_BATCH, max(GROUP, self._visits))
+        self._desks: list[tuple[Slots, Keys, np.ndarray]] = []  # scratch, kept for small batches
 
     def members(self) -> np.ndarray:
         blocks = self._space.blocks
@@ -89,16 +91,21 @@ class Coded:
     def scan(self, queries: Rows, measure: Closure, kept: Kept) -> None:
         count = queries.shape[0]
         points = self.embed(queries, np.arange(count), transient=True)
-        batch = Batch(
-            points,
-            self._cells.turns(points.values),
-            empty_slots(count, self.embed.padded),
-            empty_keys(self._run),
-            np.empty((GROUP + 1, self._run + 2), np.int32),
-        )
+        try:
+            desk = self._desks.pop()
+        except IndexError:
+            desk = self._new_desk()
+        slots = empty_slots(count, self.embed.padded) if count > GROUP else desk[0]
+        batch = Batch(points, self._cells.turns(points.values), slots, *desk[1:])
         for span in spans(_TURNS * len(self._space.blocks.cells), self._visits // count):
             checkpoint()
             scan(self._space, batch, span.start, span.stop, measure, kept)
+        if count <= GROUP:
+            self._desks.append(desk)
+
+    def _new_desk(self) -> tuple[Slots, Keys, np.ndarray]:
+        survivors = np.empty((GROUP + 1, self._run + 2), np.int32)
+        return empty_slots(GROUP, self.embed.padded), empty_keys(self._run), survivors
 
 
 def _assign(
@@ -122,9 +129,16 @@ def _assign(
 
 
 def _cut_into_blocks(homes: np.ndarray, most: int) -> list[np.ndarray]:
-    """Positions in `homes`, by cell, in groups of at most `most`."""
-    cells = np.split(np.argsort(homes, kind="stable"), np.cumsum(np.bincount(homes))[:-1])
-    return [cell[span] for cell in cells for span in spans(len(cell), most)]
+    """Positions in `homes`, by cell, in groups of at most `most`.
+
+    A cell's groups are interleaved, since rows that came sorted would lower a limit only slowly.
+    """
+    order, ends = homes.argsort(kind="stable"), np.bincount(homes).cumsum().tolist()
+    groups = []
+    for start, end in pairwise([0, *ends]):
+        parts = [order[start:end][span] for span in spans(end - start, most)]
+        groups += [parts[at] for at in sorted(range(len(parts)), key=lambda at: f"{at:b}"[::-1])]
+    return groups
 
 
 def _bytes_of(rows: Rows) -> np.ndarray:

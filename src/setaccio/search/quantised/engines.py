@@ -14,30 +14,32 @@ from setaccio.search.kept import Kept
 from setaccio.search.metric import Metric, Rows
 from setaccio.search.quantised import grid, pilot, projection
 from setaccio.search.quantised.blocks import GROUP
-from setaccio.search.quantised.cells import SAMPLE_PER_CELL, Cells
-from setaccio.search.quantised.coded import Coded, coder_for
+from setaccio.search.quantised.cells import MOST_CELLS, SAMPLE_PER_CELL, Cells
+from setaccio.search.quantised.coded import RUN_BYTES, Coded, coder_for
 from setaccio.search.quantised.scaled import Scaled
-from setaccio.search.survey import values_per_row
+from setaccio.search.survey import spread, values_per_row
 
-_CELL_ROWS, _MOST_CELLS = 1024, 256
+_CELL_ROWS, _LEAST_CELLS = 1024, 8
 _MOST_SPARSITY = 8  # columns for each stored value; beyond it the codes outgrow sparse rows
 
-_BYTE_COST = 1.2 / REGISTER_BITS * (1 if byte_dot.WIDE else 2.4)  # nanoseconds for one product
-_RELATIVE_COST: dict[type, float] = {grid.ByteSum: 1.4, grid.Chebyshev: 2.2, grid.Power: 18}
+_BYTE_COST = 1.5 / REGISTER_BITS * (1 if byte_dot.WIDE else 2.4)  # nanoseconds for one product
+_RELATIVE_COST: dict[type, float] = {grid.ByteSum: 1.4, grid.Chebyshev: 1.5, grid.Power: 12}
 
 
 def _survivor_cost(rows: Rows, metric: Metric) -> float:
-    return 30 + (1.5 if isinstance(rows, np.ndarray) else 2) * pair_cost(rows, metric)
+    return 20 + (1.5 if isinstance(rows, np.ndarray) else 2) * pair_cost(rows, metric)
+
+
+def _has_few_directions(job: Job) -> bool:
+    return 8 * job.survey.geometry.directions < job.rows.shape[1]
 
 
 def _sample(members: np.ndarray, count: int) -> np.ndarray:
-    return np.random.default_rng(0).choice(members, min(count, len(members)), replace=False)
+    return members[spread(len(members), min(count, len(members)))]
 
 
 class Flat:
     """One pass codes the rows in the order that they came."""
-
-    _DETOUR = 1.5  # how much longer a query takes for want of a near cell to start in
 
     @classmethod
     def cost(cls, job: Job) -> Cost | None:
@@ -54,15 +56,21 @@ class Flat:
         per_byte = _BYTE_COST * _RELATIVE_COST.get(type(coder[0]), 1)
         if job.queries < GROUP:  # then memory sets the pace
             per_byte = max(per_byte, 0.015)
-        survivors = min(count, (job.k + 2) * (1.5 + math.log1p(count / (job.k + 1)) / 2))
-        if cls._cell_count(count) > 1 and not isinstance(job.rows, np.ndarray):
-            survivors *= 2  # a query is hashed again for each cell in which it has survivors
-        query = count * (0.08 + width * per_byte) + survivors * _survivor_cost(job.rows, job.metric)
         spreading = 0 if isinstance(job.rows, np.ndarray) else 100 + 3 * values_per_row(job.rows)
-        build = 3e5 + count * (35 + spreading + 0.7 * columns)
+        build = 8e4 + count * (30 + spreading + 0.5 * columns)
+        scan = count * (0.055 + width * per_byte)
+        survivors = (job.k + 3) * (1 + math.log(1 + count * width / RUN_BYTES))
         if (cells := cls._cell_count(count)) > 1:
-            build += 5e5 + count * (spreading + 0.5 * columns + cells * (0.5 + 0.01 * columns))
-        return Cost(build, 500 + columns + query * (cls._DETOUR if count >= 2 * _CELL_ROWS else 1))
+            build += 2e5 + count * (60 + spreading + 0.8 * columns + cells * (1 + 0.01 * columns))
+            visited = min(
+                job.survey.geometry.near + 3 / cells, 0.7 if _has_few_directions(job) else 1
+            )
+            scan = (scan + cells * (30 + 0.1 * width)) * visited
+            survivors *= 2 if spreading else 0.8  # a sparse query is hashed again in each cell
+        elif count >= _LEAST_CELLS * _CELL_ROWS:
+            survivors += count * job.survey.geometry.crowded
+        survivors = min(survivors, count)
+        return Cost(build, 150 + columns + scan + survivors * _survivor_cost(job.rows, job.metric))
 
     @staticmethod
     def _cell_count(rows: int) -> int:
@@ -100,11 +108,13 @@ class Flat:
 class Quantised(Flat):
     """Rows are grouped in cells, so that codes are finer and a query can skip far blocks."""
 
-    _DETOUR = 1.0
+    @classmethod
+    def cost(cls, job: Job) -> Cost | None:
+        return super().cost(job) if job.rows.shape[0] >= _LEAST_CELLS * _CELL_ROWS else None
 
     @staticmethod
     def _cell_count(rows: int) -> int:
-        return max(1, min(rows // _CELL_ROWS, math.isqrt(rows // 16), _MOST_CELLS))
+        return max(1, min(rows // _CELL_ROWS, math.isqrt(rows // 16), MOST_CELLS))
 
 
 class Projected(Quantised):
@@ -116,9 +126,11 @@ class Projected(Quantised):
         width = min(columns // 2, 192)
         if width < projection.WIDTHS[0] or not isinstance(coder_for(job.metric), Scaled):
             return None
-        cost = cls._cost_at(job, width)
-        trial = 1.2e7 + 120 * columns**2
-        return cost and Cost(cost.build + trial + 0.01 * count * columns * width, cost.query)
+        cost = cls._cost_at(job, width) if count >= 2 * projection.SAMPLE else None
+        if not cost or not _has_few_directions(job):
+            return None
+        trial = 2e6 + 80 * columns**2
+        return Cost(cost.build + trial + 0.01 * count * columns * width, cost.query)
 
     def _embedding(self, members: np.ndarray, threads: int) -> Embedding | projection.Projection:
         embed = Embedding(self._rows, members, self._metric)
