@@ -7,18 +7,26 @@ from scipy import sparse
 
 from setaccio.compute import vector as v
 from setaccio.compute.arrays import frozen
-from setaccio.compute.jit import kernel
+from setaccio.compute.jit import inline, kernel
 from setaccio.compute.threads import run, spans
 
 _STEP = 1 << 22  # values
+
+
+@inline
+def _word(row: np.ndarray, first: int) -> int:
+    """A bit for each of the 64 values from `first` on that is not 0."""
+    if first + 64 <= len(row):
+        return v.bits(v.load(row, first, 64) != 0)
+    return v.bits(v.load_first(row, first, len(row) - first, 64) != 0)
 
 
 @kernel
 def _count(rows: np.ndarray, counts: np.ndarray) -> None:
     for row in range(len(rows)):
         count = 0
-        for column in range(rows.shape[1]):
-            count += rows[row, column] != 0
+        for first in range(0, rows.shape[1], 64):
+            count += v.total(v.popcount(v.splat(_word(rows[row], first), 1)))
         counts[row] = count
 
 
@@ -27,11 +35,10 @@ def _fill(
     rows: np.ndarray, starts: np.ndarray, found: np.ndarray, columns: np.ndarray, data: np.ndarray
 ) -> None:
     """Write each row's `columns` and `data` from its start. `found` is scratch for width + 4."""
-    width = rows.shape[1]
     for row in range(len(rows)):
         count = 0
-        for first in range(0, width, 64):
-            word = v.bits(v.load_first(rows[row], first, width - first, 64) != 0)
+        for first in range(0, rows.shape[1], 64):
+            word = _word(rows[row], first)
             while True:
                 for _ in range(4):  # at once, for a branch on each bit is mostly mispredicted
                     found[count] = first + v.trailing_zeros(word)
