@@ -26,13 +26,13 @@ def _rivals(form: str, count: int) -> tuple[Any, Any, Any, np.ndarray]:
         texts, labels = (column.to_numpy() for column in table("text", count))
         theirs = make_pipeline(TfidfVectorizer(sublinear_tf=True), SGDClassifier("log_loss"))
         return setaccio.Model("winnow"), theirs, texts.tolist(), labels
-    sample = inputs.numbers(count)
+    sample, votes = inputs.numbers(count), {"weights": "distance"}
     steps = [DictVectorizer(sparse=False)] * (form == "dicts")
     if form == "sparse":
-        ours, steps = setaccio.Model("knn"), [KNeighborsClassifier(metric="cosine")]
+        ours, steps = setaccio.Model("knn", votes), [KNeighborsClassifier(metric="cosine", **votes)]
     else:
-        ours = setaccio.Model("knn", {"scale": "standard"})
-        steps += [StandardScaler(), KNeighborsClassifier(algorithm="brute")]
+        ours = setaccio.Model("knn", {"scale": "standard", **votes})
+        steps += [StandardScaler(), KNeighborsClassifier(algorithm="brute", **votes)]
     return ours, make_pipeline(*steps), inputs.FORMS[form](sample.X), sample.y
 
 
@@ -64,5 +64,5 @@ def evaluate(form: str, count: int) -> Contest:
 
 
 def _as_accurate(ours: np.ndarray, theirs: np.ndarray, truth: np.ndarray) -> None:
-    """Tied votes go different ways, so allow for chance."""
+    """Ties, and the learners of text, differ: allow for chance."""
     assert np.mean(ours == truth) > np.mean(theirs == truth) - len(truth) ** -0.5

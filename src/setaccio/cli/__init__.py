@@ -5,6 +5,7 @@ once. Results go to standard output; choices, progress and errors to standard er
 """
 
 import gc
+import os
 import sys
 import warnings
 
@@ -32,6 +33,7 @@ for module in (evaluate, train, predict, learn, stream, explain, neighbors, info
 def main() -> None:
     """Run the command that `sys.argv` names."""
     gc.set_threshold(1_000_000)  # importing makes many objects and no garbage
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # or its idle threads spin for 0.1 s
     warnings.showwarning = lambda message, *_, **__: say(str(message))
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
