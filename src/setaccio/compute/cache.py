@@ -47,7 +47,7 @@ def _source(path: Path) -> tuple[bytes, list[Path]]:
         if base.is_dir():
             imported += [base / f"{name}.py" for name in re.findall(r"\w+", names.decode())]
     name = path.relative_to(_SOURCE_ROOT) if path.is_relative_to(_SOURCE_ROOT) else path
-    return hashlib.sha256(bytes(name) + text).digest(), [file for file in imported if file.is_file()]
+    return hashlib.sha256(bytes(name) + text).digest(), [*filter(Path.is_file, imported)]
 
 
 def source_digests(path: Path) -> list[bytes]:

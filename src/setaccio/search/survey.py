@@ -17,7 +17,7 @@ _SAMPLE_VALUES = 1 << 17
 
 
 def spread(count: int, size: int) -> np.ndarray:
-    """So many numbers below `count`. Steps of the golden ratio fall in with no period of the rows."""
+    """Numbers below `count`. Steps of the golden ratio fall in with no period of the rows."""
     return (np.arange(size) * 0.6180339887 % 1 * count).astype(np.int64)
 
 

@@ -38,7 +38,7 @@ class Lists:
         if dense and 8 * filled > width * max(job.rows.dtype.itemsize / 2, 1):
             return None  # the lists would outweigh the rows
         shares, both = job.survey.shares
-        reading = 0.4 * count * np.where(shares > FREQUENT, 1.5 * FREQUENT * shares, both).sum()
+        reading = 0.4 * count * np.where(shares > FREQUENT, 2 * FREQUENT * shares, both).sum()
         bounding = min(0.15 * count, 20 * reading)
         slower = 1 if metric.name != "minkowski" or metric.p in (1, 2) else 10
         per_row = 30 + 10 * filled + 0.7 * width * dense

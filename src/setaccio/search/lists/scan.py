@@ -10,7 +10,7 @@ from setaccio.search.kept import Kept, offer
 from setaccio.search.lists.postings import STRIPE, Postings
 from setaccio.search.shortlist import FARTHEST, Shortlist
 
-TILE = 16
+TILE = 32
 """Rows are bounded so many at a time."""
 
 _AHEAD = 6  # terms

@@ -6,8 +6,8 @@ Rows become float32 points (`embedding`, then `projection` where it pays), are g
 
     d(q, x) ≥ d(q̂, x̂) − ‖q − q̂‖ − ‖x − x̂‖,
 
-so integer arithmetic on the bytes proves most rows beyond a query's limit (`keys`, `scan`). The others are
-measured exactly. The VA-file (Weber, Schek and Blott, 1998) filters and refines in the same way.
+so integer arithmetic on the bytes proves most rows beyond a query's limit (`keys`, `scan`). The
+others are measured exactly. The VA-file (Weber, Schek and Blott, 1998) filters and refines alike.
 """
 
 from setaccio.search.quantised.engines import Flat, Projected, Quantised
