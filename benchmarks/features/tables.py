@@ -113,7 +113,7 @@ def forest(interface: str, size: int) -> Contest:
 
 
 def _singly(given: Task, ours: Any, peer: Any) -> Contest:
-    """30 calls of one row each, on models that have answered before."""
+    """30 calls of one row each, on models that have answered those rows before."""
     rows = [given.queries[row : row + 1] for row in range(30)]
 
     def job(model: Any) -> Callable[[], np.ndarray]:
@@ -124,25 +124,37 @@ def _singly(given: Task, ours: Any, peer: Any) -> Contest:
     return Contest(job(ours), peers, as_accurate(given.truth[:30]))
 
 
-@feature("Lazy tree: 30 calls of one row", ["array", "sparse", "dicts"])
+@feature("Lazy tree: 30 calls of one known row", ["array", "sparse", "dicts"])
 def tree_singly(interface: str, size: int) -> Contest:
     peer = DecisionTreeClassifier(random_state=0)
     return _singly(_unscaled(interface, size), setaccio.LazyTreeClassifier(), peer)
 
 
-@feature("100 lazy trees: 30 calls of one row", ["array"], (150, 1000, 10_000))
+@feature("100 lazy trees: 30 calls of one known row", ["array"], (150, 1000, 10_000))
 def forest_singly(interface: str, size: int) -> Contest:
     ours = setaccio.LazyTreeClassifier(n_trees=100, random_state=0)
     return _singly(task(interface, size), ours, RandomForestClassifier(random_state=0))
 
 
-@feature("Lazy tree: `explain` 30 rows", ["array"])
+@feature("Lazy tree: `fit`, a call for each new row", ["array"])
+def tree_serves(interface: str, size: int) -> Contest:
+    X, y, queries, truth, _ = task(interface, size)
+
+    def job(model: Any) -> Callable[[], np.ndarray]:
+        return lambda: np.concatenate([*map(model.fit(X, y).predict_proba, queries[:, None])])
+
+    peers = {"scikit-learn": job(DecisionTreeClassifier())}
+    return Contest(job(setaccio.LazyTreeClassifier()), peers, as_accurate(truth))
+
+
+@feature("Lazy tree: `fit`, `explain` 30 rows", ["array"])
 def tree_explains(interface: str, size: int) -> Contest:
     X, y, queries, *_ = task(interface, size)
-    ours, peer = setaccio.LazyTreeClassifier().fit(X, y), DecisionTreeClassifier().fit(X, y)
-    queries, nodes = queries[:30], peer.tree_
+    ours, peer = setaccio.LazyTreeClassifier(), DecisionTreeClassifier()
+    queries = queries[:30]
 
     def paths() -> list[list[tuple[Any, ...]]]:
+        nodes = peer.fit(X, y).tree_
         return [
             [(nodes.feature[n], nodes.threshold[n], nodes.value[n]) for n in path]
             for path in peer.decision_path(queries).tolil().rows
@@ -155,7 +167,7 @@ def tree_explains(interface: str, size: int) -> Contest:
                 (row[int(s.column[1:])] <= s.value) == (s.relation == "≤") for s in why.steps
             )
 
-    return Contest(lambda: ours.explain(queries), {"decision_path": paths}, check)
+    return Contest(lambda: ours.fit(X, y).explain(queries), {"decision_path": paths}, check)
 
 
 def _step(given: Task, ours: Any, peer: Any) -> Contest:

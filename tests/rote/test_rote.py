@@ -73,3 +73,19 @@ def test_scikit_learns_checks():
     abstains = dict.fromkeys(["check_classifiers_one_label", "check_fit_idempotent"], "it abstains")
     check_estimator(RoteClassifier(), expected_failed_checks=abstains, on_skip=None)
     check_estimator(RoteClassifier(LazyTreeClassifier()), on_skip=None)
+
+
+def test_a_refused_number_under_a_new_key_leaves_the_model_as_it_was():
+    rote = RoteClassifier().fit([{"a": 1}], ["x"])
+    before = pickle.dumps(rote)
+    with pytest.raises(ValueError, match="pass its column as text"):
+        rote.learn_one({"a": 2, "hash": 2**60 + 1}, "y")
+    assert pickle.dumps(rote) == before
+
+
+def test_rows_learned_one_by_one_are_all_found():
+    rote = RoteClassifier()
+    for x in range(200):
+        assert rote.predict_one({"x": x}) is None
+        rote.learn_one({"x": x}, x)
+        assert rote.predict_one({"x": x // 2}) == x // 2

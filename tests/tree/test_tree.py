@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import setaccio
 from setaccio import LazyTreeClassifier
-from setaccio.tree import classifier, forest
+from setaccio.tree import forest, sapling
 from tests.reference import tree as reference
 
 KINDS = [{}, {"criterion": "entropy"}, {"n_trees": 5, "random_state": 0}]
@@ -83,9 +83,10 @@ def test_rules_hold_and_never_test_a_gap(params):
 def test_batches_threads_and_growth_change_nothing(params, monkeypatch):
     rows, labels = random_table(2, 400, "wfiwff", gaps=0.1)
     expected = LazyTreeClassifier(**params).fit(rows[40:], labels[40:]).predict_proba(rows[:40])
-    monkeypatch.setattr(classifier, "_THREADED_CELLS", 0)
-    monkeypatch.setattr(forest, "_CELLS_A_CALL", 300)
-    monkeypatch.setattr(forest, "_HEAVY_CELLS", 0)
+    monkeypatch.setattr(forest, "_THREADED_CELLS", 0)
+    limits = {"_THREADED_CELLS": 0, "_CELLS_A_CALL": 300.0, "_HEAVY_CELLS": 900, "_MOST_BYTES": 0}
+    for name, value in (limits | {"_MOST_BYTES_A_ROW": 40}).items():
+        monkeypatch.setattr(sapling, name, value)
     tree = LazyTreeClassifier(**params)
     for start in range(40, 400, 90):
         tree.partial_fit(rows[start : start + 90], labels[start : start + 90]).predict(rows[:1])

@@ -1,8 +1,10 @@
 """The base of classifiers that store a table's rows and do their work when asked."""
 
 import bisect
+import contextlib
 import copy
-from collections.abc import Hashable, Mapping
+import threading
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -33,15 +35,23 @@ class _Lessons(NamedTuple):
         return _Lessons(*(part[places] for part in self))
 
 
+class _Cache:
+    """What a model derives from its rows, for one thread at a time."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.derived: Any = None
+
+
 class TableClassifier(Classifier):
     """Keeps float64 rows in `store_`. `encoder_` is None if the first rows were sparse.
 
-    What a subclass derives from the rows goes in `_cache`, which is not saved.
+    What a subclass derives from the rows, by `_derive`, is not saved.
     """
 
     encoder_: TableEncoder | None
     store_: Store
-    _cache: dict[str, Any]
+    _cache: _Cache
 
     @property
     def ids_(self) -> np.ndarray:
@@ -74,7 +84,7 @@ class TableClassifier(Classifier):
             store.replace(targets=encode_labels(known, merged.classes).codes[store.targets])
         if not first and rows.shape[1] > self.n_features_in_:
             store.widen(rows.shape[1], np.nan)
-        store.add(rows, merged.codes[:, None], ids=ids)
+        store.add(rows, merged.codes[:, None], ids=ids, own=self.encoder_ is not None)
         if self.encoder_ and self.encoder_.named and (first or rows.shape[1] > self.n_features_in_):
             self.feature_names_in_ = np.array(self.encoder_.names, dtype=object)
         self.store_, self.classes_, self.n_features_in_ = store, merged.classes, rows.shape[1]
@@ -88,12 +98,8 @@ class TableClassifier(Classifier):
         A row that came with no id has its number, counted from 0.
         """
         self._require_fitted()
-        gone = set(check_ids(np.array(ids, object, ndmin=1)).tolist())
-        stored = self.store_.ids.tolist()
-        if unknown := gone.difference(stored):
-            raise ValueError(f"No stored row has the id {unknown.pop()!r}.")
         before, self.store_ = self.store_.targets, self.store_.snapshot()
-        self.store_.keep(np.flatnonzero([name not in gone for name in stored]))
+        self.store_.forget(ids)
         lost = np.setdiff1d(before, codes := self.store_.targets)
         self.classes_ = np.delete(self.classes_, lost)
         self.store_.replace(targets=(codes - lost.searchsorted(codes)).astype(np.int32))
@@ -110,7 +116,8 @@ class TableClassifier(Classifier):
         floors = np.broadcast_to(np.asarray(0 if above is None else above, float), labels.shape)
         if not ((floors >= 0) & (floors < 1)).all():
             raise ValueError("above must be a probability less than 1.")
-        n_before, self.encoder_, self._cache = len(self.store_), copy.deepcopy(self.encoder_), {}
+        n_before, self.encoder_ = len(self.store_), copy.deepcopy(self.encoder_)
+        self._cache = _Cache()
         whole = TableClassifier.partial_fit(self, X, labels, ids=ids).store_
         new = np.arange(n_before, len(whole))
         lessons = _Lessons(whole.rows[new], whole.targets[new], whole.ids_of(new), floors)
@@ -187,20 +194,35 @@ class TableClassifier(Classifier):
         return {name: value for name, value in vars(self).items() if name != "_cache"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state, _cache={})
+        self.__dict__.update(state, _cache=_Cache())
 
     def _begin(self) -> None:
         """Check the parameters, and prepare for the first rows."""
-        self._cache = {}
+        self._cache = _Cache()
 
     def _proba(self, queries: Rows) -> np.ndarray:
         raise NotImplementedError
+
+    def _derive(self, last: Any) -> Any:
+        """What queries need of the rows as they are now: `last` brought up to date, or new."""
+        raise NotImplementedError
+
+    @contextlib.contextmanager
+    def _derived(self) -> Iterator[Any]:
+        """Lend what `_derive` gives. An exception may leave that half changed, so it goes."""
+        cache = self._cache
+        with cache.lock:
+            last, cache.derived = cache.derived, None
+            derived = self._derive(last)
+            del last
+            yield derived
+            cache.derived = derived
 
     def _drop_unused_words(self) -> Self:
         if self.encoder_ is not None and any(self.encoder_.categories):
             self.encoder_ = copy.deepcopy(self.encoder_)
             self.store_.replace(rows=self.encoder_.keep_only(self.store_.rows))
-        self._cache = {}
+        self._cache = _Cache()
         return self
 
     def _knows(self, lessons: _Lessons) -> np.ndarray:
@@ -236,7 +258,8 @@ class TableClassifier(Classifier):
         if self.encoder_ is None:
             rows = self._check_rows(X, reset=not self.__sklearn_is_fitted__())
             require_length(rows.shape[0], n_labels)
-            return sparse.csr_array(rows, dtype=np.float64)
+            fits = sparse.issparse(rows) and rows.dtype == np.float64
+            return rows if fits else sparse.csr_array(rows, dtype=np.float64)
         if sparse.issparse(X):
             X = sparse.csr_array(check_rows(X)).toarray()
         return self.encoder_.encode(X) if n_labels is None else self.encoder_.learn(X, n_labels)

@@ -41,8 +41,8 @@ class _Dense(NamedTuple):
     def digest(self, row: int) -> np.uint64:
         return _mix(np.uint64(0), self.words[row])
 
-    def equal(self, a: int, b: int) -> bool:
-        return _same(self.words[a], self.words[b])
+    def equal(self, a: int, other: "_Dense", b: int) -> bool:
+        return _same(self.words[a], other.words[b])
 
 
 @methods
@@ -55,11 +55,11 @@ class _Sparse(NamedTuple):
         span = slice(self.starts[row], self.starts[row + 1])
         return _mix(_mix(np.uint64(0), self.words[span]) * np.uint64(3), self.columns[span])
 
-    def equal(self, a: int, b: int) -> bool:
+    def equal(self, a: int, other: "_Sparse", b: int) -> bool:
         first = slice(self.starts[a], self.starts[a + 1])
-        second = slice(self.starts[b], self.starts[b + 1])
-        return _same(self.columns[first], self.columns[second]) and _same(
-            self.words[first], self.words[second]
+        second = slice(other.starts[b], other.starts[b + 1])
+        return _same(self.columns[first], other.columns[second]) and _same(
+            self.words[first], other.words[second]
         )
 
 
@@ -79,14 +79,15 @@ def _link(
         slot = np.int64(digests[row] >> np.uint64(20)) & mask
         while latest[slot] >= 0:
             other = latest[slot]
-            if digests[other] == digests[row] and table.equal(other, row):
+            if digests[other] == digests[row] and table.equal(other, table, row):
                 copies.first[row], copies.next[other] = copies.first[other], row
                 break
             slot = (slot + 1) & mask
         latest[slot] = row
 
 
-def _table(rows: Rows) -> _Dense | _Sparse:
+def as_words(rows: Rows) -> _Dense | _Sparse:
+    """Rows that a kernel can hash and compare, bit for bit."""
     if isinstance(rows, np.ndarray):
         word = next(size for size in (8, 4, 1) if rows.shape[1] * rows.itemsize % size == 0)
         return _Dense(rows.view(f"u{word}"))
@@ -95,7 +96,7 @@ def _table(rows: Rows) -> _Dense | _Sparse:
 
 def find_copies(rows: Rows, threads: int) -> Copies:
     """Group the rows that are equal bit for bit, unless a sample shows that few are."""
-    count, table = rows.shape[0], _table(rows)
+    count, table = rows.shape[0], as_words(rows)
     # Squares times the golden ratio, modulo 1, pair up as random numbers do.
     draws = np.arange((_SAMPLE_PAIRS * count) ** 0.5) ** 2 * 0.6180339887 % 1 * count
     sample = np.array([*set(draws.astype(np.int64).tolist())])

@@ -1,7 +1,9 @@
-"""ID3 made lazy: no tree is stored, and a query grows only its own path.
+"""ID3 made lazy: a node grows when the first query reaches it, and lasts until the rows change.
 
-`columns` ranks the values; `tally` sorts one column of one node; `gain` finds its best test;
-`growth` splits rows and queries by it; `forest` shares the nodes among threads.
+From the bottom up: `ranks` replaces values by ranks; `tally` sorts one column of one node; `gain`
+finds that column's best test; `survey` tries a node's columns; `growth` splits nodes as queries
+come down; `sapling` gives one tree its memory and threads; `forest` keeps the trees of a model.
+`state` has the arrays that they pass around.
 """
 
 from setaccio.tree.classifier import LazyTreeClassifier

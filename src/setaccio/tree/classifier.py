@@ -1,28 +1,22 @@
 """The lazy tree as an estimator."""
 
-import math
+import functools
 import numbers
-from collections.abc import Iterator, Sequence
+import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
 
-from setaccio.compute.threads import spans, thread_count
 from setaccio.learner import Rows, raise_winners
 from setaccio.learner.tabular import TableClassifier
 from setaccio.storable import require, storable
-from setaccio.tree.columns import by_column, rank
-from setaccio.tree.explanation import PathExplanation, Vocabulary, trace
-from setaccio.tree.forest import class_shares, plant
-from setaccio.tree.gain import EVERY_VALUE, ONE_VALUE, THRESHOLD, n_log_n_table
-from setaccio.tree.state import Criterion, Training
-from setaccio.tree.tally import MAX_CLASSES, MAX_ROWS
+from setaccio.tree.explanation import Narrator, Path, PathExplanation
+from setaccio.tree.forest import Forest, Settings
+from setaccio.tree.lines import as_lines
 
 MAX_TREES = 100_000
-_SMOOTHING = 5.0
-_THREADED_CELLS = 100_000
-_CELLS_AT_ONCE = 1 << 21
 
 
 @storable
@@ -82,25 +76,22 @@ class LazyTreeClassifier(TableClassifier):
         queries = self._queries(X)
         if feature_names is not None and len(feature_names) != self.n_features_in_:
             raise ValueError(f"feature_names must name each of {self.n_features_in_} columns.")
-        winners = self._proba(queries).argmax(axis=1)
-        training, queries, threads = self._prepare(queries)
-        best, surest = np.zeros(len(winners)), np.zeros(len(winners), int)
-        agreeing = np.zeros(len(winners), int)
-        for tree, shares in enumerate(self._shares(training, queries, threads)):
-            own = shares[np.arange(len(winners)), winners]
-            surest[own > best], best = tree, np.maximum(own, best)
-            agreeing += own == shares.max(axis=1)
-        vocabulary = Vocabulary(self.encoder_, self.classes_.tolist(), self.store_, feature_names)
-        explanations: list[Any] = [None] * len(winners)
-        for tree in np.unique(surest):
-            places = np.flatnonzero(surest == tree)
-            root = plant(training, by_column(queries[places]), len(self.classes_), self._seed(tree))
-            for place, path in zip(places, trace(training, root, vocabulary), strict=True):
-                label = vocabulary.classes[winners[place]]
-                explanations[place] = PathExplanation(
-                    label, *path, int(agreeing[place]), self.n_trees
-                )
-        return explanations
+        with self._derived() as forest:
+            winners, surest, agreeing = self._poll(forest, queries)
+            classes = self.classes_.tolist()
+            narrator = Narrator(forest.training, self.encoder_, classes, self.store_, feature_names)
+            paths: dict[int, Path] = {}
+            for tree in set(surest.tolist()):
+                places = np.flatnonzero(surest == tree)
+                lines = as_lines(queries if self.n_trees == 1 else queries[places])
+                found = narrator.paths(forest.sapling(tree, True), lines)
+                paths.update(zip(places.tolist(), found, strict=True))
+        return [
+            PathExplanation(classes[winner], steps, dict(counts), list(ids), agree, self.n_trees)
+            for winner, agree, (_, (steps, counts, ids)) in zip(
+                winners.tolist(), agreeing.tolist(), sorted(paths.items()), strict=True
+            )
+        ]
 
     def check_state(self) -> None:
         super().check_state()
@@ -120,64 +111,30 @@ class LazyTreeClassifier(TableClassifier):
         if not isinstance(self.n_trees, numbers.Integral) or not 1 <= self.n_trees <= MAX_TREES:
             raise ValueError(f"n_trees must be from 1 to {MAX_TREES:,}, not {self.n_trees!r}.")
 
-    def _seed(self, tree: int) -> int | None:
-        return None if self.n_trees == 1 else (self.seed_ << 20) + int(tree)
+    def _derive(self, last: Forest | None) -> Forest:
+        self._check_parameters()
+        ratio = self.criterion == "gain_ratio"
+        settings = Settings(ratio, int(self.n_trees), self.seed_, self.n_jobs)
+        given = self.store_, self.encoder_, len(self.classes_), settings
+        if last is not None and last.catch_up(*given):
+            return last
+        # A model that has changed between queries is likely to do so again.
+        return Forest(*given, room=0 if last is None else len(self.store_) // 4 + 16)
 
     def _proba(self, queries: Rows) -> np.ndarray:
-        each = self._shares(*self._prepare(queries))
-        proba = next(each)
-        for shares in each:
-            proba += shares
+        with self._derived() as forest:
+            proba = functools.reduce(operator.iadd, forest.shares(queries))
         if self.n_trees > 1:
             proba /= self.n_trees
         return raise_winners(proba, proba.argmax(axis=1))
 
-    def _shares(self, training: Training, queries: Rows, threads: int) -> Iterator[np.ndarray]:
-        """Each tree's class probabilities."""
-        columns, n_classes = by_column(queries), len(self.classes_)
-        at_once = max(threads, _CELLS_AT_ONCE // (len(self.store_) + columns.n_rows * n_classes))
-        for group in spans(self.n_trees, at_once):
-            seeds = map(self._seed, range(group.start, group.stop))
-            roots = [plant(training, columns, n_classes, seed) for seed in seeds]
-            yield from class_shares(training, roots, threads)
-
-    def _prepare(self, queries: Rows) -> tuple[Training, Rows, int]:
-        """What the kernels read: the ranked rows, and the queries in the same terms."""
-        self._check_parameters()
-        rows, width = self.store_.rows, self.n_features_in_
-        if not 0 < rows.shape[0] <= MAX_ROWS or len(self.classes_) > MAX_CLASSES:
-            raise ValueError(
-                f"A lazy tree needs 1 to {MAX_ROWS:,} rows and at most {MAX_CLASSES:,} classes, "
-                f"and has {rows.shape[0]:,} and {len(self.classes_):,}."
-            )
-        threads = thread_count(self.n_jobs) if rows.size * self.n_trees > _THREADED_CELLS else 1
-        state = self.store_.lineage, rows.shape[0], self.n_trees > 1
-        cached = self._cache.get("ranks")
-        if cached is None or cached[0] != state:
-            table = n_log_n_table(rows.shape[0] if self.n_trees == 1 else 2 * rows.shape[0] + 64)
-            cached = self._cache["ranks"] = state, rank(self._alphabetical(rows), threads), table
-        ratio, single = self.criterion == "gain_ratio", self.n_trees == 1
-        criterion = Criterion(
-            ratio, _SMOOTHING * (ratio and single), width if single else math.isqrt(width)
-        )
-        forms = np.full(width, THRESHOLD)
-        if self.encoder_ is not None:
-            forms[np.equal(self.encoder_.kinds, "nominal")] = ONE_VALUE if ratio else EVERY_VALUE
-        labels = self.store_.targets[:, 0].astype(np.uint32)
-        return (
-            Training(cached[1], labels, forms, cached[2], criterion),
-            self._alphabetical(queries),
-            threads,
-        )
-
-    def _alphabetical(self, rows: Rows) -> Rows:
-        """Renumber categories by name, so that the order of the rows cannot break a tie."""
-        if self.encoder_ is None or not any(self.encoder_.categories):
-            return rows
-        rows = rows.copy()
-        for column, words in enumerate(self.encoder_.categories):
-            if words:
-                known = rows[:, column] >= 0
-                places = np.argsort(sorted(range(len(words)), key=words.__getitem__))
-                rows[known, column] = places[rows[known, column].astype(np.intp)]
-        return rows
+    def _poll(self, forest: Forest, queries: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each query's class, the tree that is surest of it, and how many trees agree."""
+        total = functools.reduce(operator.iadd, forest.shares(queries, self.n_trees == 1))
+        winners, best = (total / self.n_trees).argmax(axis=1), np.zeros(len(total))
+        surest, agreeing = np.zeros(len(total), int), np.zeros(len(total), int)
+        for tree, shares in enumerate(forest.shares(queries) if self.n_trees > 1 else [total]):
+            own = shares[np.arange(len(winners)), winners]
+            surest[own > best], best = tree, np.maximum(own, best)
+            agreeing += own == shares.max(axis=1)
+        return winners, surest, agreeing

@@ -1,4 +1,4 @@
-"""A query's path as a rule, found by growing its tree one node at a time."""
+"""A query's path as a rule, in the user's own names."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,17 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from setaccio.compute.jit import kernel
 from setaccio.features import TableEncoder
 from setaccio.learner import Explanation, printable
 from setaccio.learner.store import Store
-from setaccio.tree.columns import GAP
-from setaccio.tree.forest import Shoot, advance, tried
-from setaccio.tree.gain import EVERY_VALUE, THRESHOLD
-from setaccio.tree.growth import threshold
-from setaccio.tree.state import UNDECIDED, Training
+from setaccio.tree.lines import Lines
+from setaccio.tree.ranks import GAP
+from setaccio.tree.sapling import Sapling
+from setaccio.tree.state import EVERY_VALUE, NONE, ROW_BITS, THRESHOLD, Training, Tree
 
 MOST_CANDIDATES = 100
 MOST_IDS = 100
+_MOST_NOTES = 20_000  # nodes whose descriptions a tree keeps
 
 
 class Candidate(NamedTuple):
@@ -36,8 +37,8 @@ class Step(NamedTuple):
     column: str
     relation: str
     value: Any
-    counts: dict[Any, int]
-    """The stored rows in each class, before the test."""
+    counts: tuple[tuple[Any, int], ...]
+    """Each class and its number of stored rows, before the test."""
     candidates: tuple[Candidate, ...]
     """The best `MOST_CANDIDATES` tests here, best first."""
 
@@ -72,7 +73,7 @@ class PathExplanation(Explanation):
         """The rule, after each node's rows and each candidate's gain."""
         lines = []
         for step in self.steps:
-            lines.append(f"rows ({_show_counts(step.counts)})")
+            lines.append(f"rows ({_show_counts(dict(step.counts))})")
             for column, value, gain, score in step.candidates:
                 at = "" if value is None else f" at {_show(value)}"
                 scored = "" if score == gain else f", score {score:.3f}"
@@ -89,92 +90,119 @@ def _show_counts(counts: dict[Any, int]) -> str:
     return ", ".join(f"{printable(label)}: {count}" for label, count in counts.items())
 
 
-class Vocabulary:
-    """The user's own names for columns, values, classes and rows."""
+class Path(NamedTuple):
+    """The way to a node, and its rows."""
+
+    steps: tuple[Step, ...]
+    counts: tuple[tuple[Any, int], ...]
+    ids: tuple[Any, ...]
+
+
+class Narrator:
+    """Describes nodes by the user's own names for columns, values, classes and rows."""
 
     def __init__(
         self,
+        training: Training,
         encoder: TableEncoder | None,
         classes: list[Any],
         store: Store,
         names: Sequence[str] | None,
     ) -> None:
-        self.names = encoder.names if names is None and encoder else names
-        self.encoder, self.classes, self.store = encoder, classes, store
-        self.words = [sorted(words) for words in encoder.categories] if encoder else []
-
-    def name(self, column: int) -> str:
-        return f"x{column}" if self.names is None else str(self.names[column])
-
-    def value(self, training: Training, column: int, low: int, high: int) -> Any:
-        """The category of rank `low`, or the threshold between two ranks."""
-        levels = training.ranks.levels[training.ranks.first_levels[column] :]
-        kind = self.encoder.kinds[column] if self.encoder else "number"
-        if low == GAP:
-            return None
-        if kind == "nominal":
-            return self.words[column][int(levels[low])]
-        value = threshold(levels[low], levels[high])
-        if kind == "boolean":
-            return None
-        return self.encoder.decode(column, value) if self.encoder else value
-
-
-Path = tuple[tuple[Step, ...], dict[Any, int], list[Any]]
-
-
-def trace(training: Training, root: Shoot, vocabulary: Vocabulary) -> list[Path]:
-    """The steps, last counts and last ids of each of a tree's queries."""
-    paths: list[Path] = []
-    last_path = np.empty(len(root.tree.order), np.intp)
-    waiting: list[tuple[Shoot, tuple[Step, ...], Any]] = [(root, (), None)]
-    while waiting:
-        shoot, steps, above = waiting.pop()
-        node = shoot.node
-        children, space = advance(training, shoot, 1)
-        if node["column"] == UNDECIDED:
-            pairs = zip(vocabulary.classes, space.counts[0].tolist(), strict=True)
-            counts = {label: count for label, count in pairs if count}
-            above = counts, _candidates(training, tried(space), vocabulary)
-            last_path[root.tree.order[node["queries_from"] : node["queries_to"]]] = len(paths)
-            ids = vocabulary.store.ids_of(np.sort(shoot.rows)[:MOST_IDS].astype(np.intp))
-            paths.append((steps, counts, ids.tolist()))
-        for child in children:
-            passed = steps
-            if node["column"] != UNDECIDED == child.node["column"]:
-                passed += (Step(*_test(training, node, child.node, vocabulary), *above),)
-            waiting.append((child, passed, above))
-    return [paths[place] for place in last_path]
-
-
-def _candidates(
-    training: Training, tests: np.ndarray, vocabulary: Vocabulary
-) -> tuple[Candidate, ...]:
-    best = tests[np.argsort(-tests["score"], kind="stable")[:MOST_CANDIDATES]]
-    return tuple(
-        Candidate(
-            vocabulary.name(column),
-            None
-            if training.forms[column] == EVERY_VALUE
-            else vocabulary.value(training, column, low, high),
-            gain,
-            score,
+        self._training, self._encoder, self._classes, self._store = (
+            training,
+            encoder,
+            classes,
+            store,
         )
-        for column, low, high, _, gain, score in best.tolist()
-    )
+        self._given_names = None if names is None else list(names)
+        self._names = encoder.names if names is None and encoder else self._given_names
+
+    def paths(self, sapling: Sapling, queries: Lines) -> list[Path]:
+        """Each query's path in a thorough tree."""
+        paths: list[Any] = [None] * (len(queries.starts) - 1)
+        for asked, ends in sapling.ends(queries, 1):
+            notes = sapling.notes
+            if notes.get("names") != self._given_names or len(notes) > _MOST_NOTES:
+                notes.clear()
+            notes["names"] = self._given_names
+            for query, end in zip(asked.tolist(), ends.tolist(), strict=True):
+                paths[query] = notes.get(end) or self._path(sapling.tree, end, notes)
+        return paths
+
+    def _path(self, tree: Tree, end: int, notes: dict[Any, Any]) -> Path:
+        """Describe each node from the last that is in `notes` down to `end`."""
+        below = []
+        while end != NONE and end not in notes:
+            below.append(end)
+            end = int(tree.nodes[end]["parent"])
+        path = notes.get(end)
+        for number in reversed(below):
+            test, _, parent, via, start, stop, _ = tree.nodes[number].item()
+            halfway = test != NONE and tree.tests[test]["drawn"] == 0
+            if path is None or not (halfway or start == stop):
+                steps = () if path is None else self._steps(tree, number, parent, via, path, notes)
+                path = Path(steps, *self._rows(tree.members[start:stop]))
+            notes[number] = path
+        assert path is not None
+        return path
+
+    def _rows(self, members: np.ndarray) -> tuple[tuple[tuple[Any, int], ...], tuple[Any, ...]]:
+        rows = (members & (1 << ROW_BITS) - 1).astype(np.intp)
+        counts = np.bincount(self._training.labels[rows], members >> ROW_BITS).tolist()
+        if len(rows) > MOST_IDS:
+            rows = np.partition(rows, MOST_IDS)[:MOST_IDS]
+        rows.sort()
+        pairs = ((label, int(n)) for label, n in zip(self._classes, counts, strict=False) if n)
+        return tuple(pairs), tuple(self._store.ids_of(rows).tolist())
+
+    def _steps(
+        self, tree: Tree, number: int, parent: int, via: int, above: Path, notes: dict[Any, Any]
+    ) -> tuple[Step, ...]:
+        """The steps `above`, and that from `parent` by the test `via`."""
+        column, child, _, most, low, _, _, drawn, _, _ = tree.tests[via].item()
+        while drawn == 0:  # one of the halvings of a test with a branch for every value
+            _, _, parent, via, *_ = tree.nodes[parent].item()
+            drawn = int(tree.tests[via]["drawn"])
+        if (parent, drawn) not in notes:
+            notes[parent, drawn] = self._candidates(tree, parent, drawn)
+        value, passed = self._value(column, low, most), number == child
+        if low == GAP:
+            relation, value = "is", "present"
+        elif value is None:
+            relation, value = "=", not passed
+        else:
+            relation = ("≤>" if self._training.forms[column] == THRESHOLD else "=≠")[not passed]
+        step = Step(self._name(column), relation, value, above.counts, notes[parent, drawn])
+        return *above.steps, step
+
+    def _candidates(self, tree: Tree, node: int, drawn: int) -> tuple[Candidate, ...]:
+        """The best tests among the first `drawn` columns of a node."""
+        numbers = np.empty(drawn, np.int64)
+        tests = tree.tests[numbers[: _list_tests(tree, node, drawn, numbers)]]
+        best = tests[np.argsort(-tests["score"], kind="stable")[:MOST_CANDIDATES]]
+        columns = best["column"].tolist()
+        lows = np.where(self._training.forms[columns] == EVERY_VALUE, GAP, best["low"])
+        values = map(self._value, columns, lows.tolist(), best["most"].tolist())
+        fields = map(self._name, columns), values, best["gain"].tolist(), best["score"].tolist()
+        return tuple(map(Candidate._make, zip(*fields, strict=True)))
+
+    def _name(self, column: int) -> str:
+        return f"x{column}" if self._names is None else str(self._names[column])
+
+    def _value(self, column: int, low: int, value: float) -> Any:
+        """A test's threshold or category. None for a boolean, or a test of presence."""
+        kind = self._encoder.kinds[column] if self._encoder else "number"
+        if low == GAP or kind == "boolean":
+            return None
+        return (
+            value if kind == "number" or not self._encoder else self._encoder.decode(column, value)
+        )
 
 
-def _test(
-    training: Training, node: Any, child: Any, vocabulary: Vocabulary
-) -> tuple[str, str, Any]:
-    column, first_side = int(node["column"]), bool(child["low"] == node["low"])
-    name, value = (
-        vocabulary.name(column),
-        vocabulary.value(training, column, node["low"], node["high"]),
-    )
-    if node["low"] == GAP:
-        return name, "is", "present"
-    if value is None:
-        return name, "=", not first_side
-    relations = "≤>" if training.forms[column] == THRESHOLD else "=≠"
-    return name, relations[not first_side], value
+@kernel
+def _list_tests(tree: Tree, node: int, drawn: int, numbers: np.ndarray) -> int:
+    test, count = tree.nodes[node].test, 0
+    while test != NONE and tree.tests[test].drawn <= drawn:
+        numbers[count], count, test = test, count + 1, tree.tests[test].next
+    return count

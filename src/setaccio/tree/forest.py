@@ -1,143 +1,138 @@
-"""Plant trees for a batch of queries, and share their nodes out among threads."""
+"""All that a model derives from its rows: their ranks, and its trees as far as they have grown."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from setaccio.compute.threads import run
-from setaccio.tree.columns import Columns
-from setaccio.tree.growth import grow
-from setaccio.tree.state import CANDIDATE, NODE, UNDECIDED, Training, Tree, Workspace
-from setaccio.tree.tally import Tally
+from setaccio.compute.threads import run, spans, thread_count
+from setaccio.features import TableEncoder
+from setaccio.learner import Rows
+from setaccio.learner.store import Store
+from setaccio.tree.gain import n_log_n_table
+from setaccio.tree.lines import NO_PLACES, Lines, as_lines
+from setaccio.tree.ranks import insert, rank
+from setaccio.tree.sapling import Sapling
+from setaccio.tree.state import EVERY_VALUE, NONE, ONE_VALUE, THRESHOLD, Criterion, Training
+from setaccio.tree.tally import MAX_CLASSES, MAX_ROWS
 
-_NONE = np.empty(0, CANDIDATE)
-_HEAVY_CELLS = 400_000  # from which one node repays starting threads
-_CELLS_A_CALL = 8_000_000  # tens of milliseconds
-# Oza and Russell's bootstrap: each row draws its own count, so new rows leave the old ones' alone.
-_POISSON = np.repeat(np.arange(6, dtype=np.uint32), [94, 94, 47, 16, 4, 1])
-
-
-class Shoot(NamedTuple):
-    """A node that waits, with rows of its own, so that any thread can grow it."""
-
-    tree: Tree
-    rows: np.ndarray
-    node: Any
+_SMOOTHING = 5.0
+_THREADED_CELLS = 30_000
+_SHARES_AT_ONCE = 1 << 21
+_MOST_INSERTED = 32  # rows; more are ranked afresh with all the others
+_MOST_KEPT_BYTES = 1 << 29
 
 
-def plant(training: Training, queries: Columns, n_classes: int, seed: int | None) -> Shoot:
-    """A tree's root. With a `seed`, its rows are a bootstrap sample."""
-    n_rows = len(training.labels)
-    copies = np.ones(n_rows, np.uint32)
-    if seed is not None:
-        drawn = _POISSON[np.frombuffer(np.random.default_rng(seed).bytes(n_rows), np.uint8)]
-        copies = drawn if 0 < drawn.sum() < len(training.n_log_n) else copies
-    rows = np.flatnonzero(copies != 0).astype(np.uint32)
-    order = np.arange(queries.n_rows, dtype=np.uint32)
-    class_sizes = np.bincount(training.labels, copies, n_classes)
-    tree = Tree(copies, class_sizes, queries, order, np.zeros((queries.n_rows, n_classes)))
-    node = np.array((0, len(rows), 0, len(order), seed or 0, UNDECIDED, 0, 0), NODE)[()]
-    return Shoot(tree, rows, node)
+class Settings(NamedTuple):
+    ratio: bool
+    n_trees: int
+    seed: int
+    n_jobs: int | None
 
 
-def advance(
-    training: Training,
-    shoot: Shoot,
-    budget: int,
-    columns: range | None = None,
-    surveyed: np.ndarray = _NONE,
-) -> tuple[list[Shoot], Workspace]:
-    """Grow a shoot until about `budget` cells are read, and return those that it leaves.
+class Forest:
+    """The trees of the rows in `store`, with `room` to rank so many more in place."""
 
-    A budget of 1 takes one step, which may try only some `columns`, beside tests `surveyed` before.
-    """
-    tree, rows, node = shoot
-    n_classes, width = tree.shares.shape[1], len(training.forms)
-    room = len(rows) + n_classes
-    dense = training.ranks.by_rank is training.ranks.columns
-    tally = Tally(
-        totals=np.empty(n_classes + 1, np.int64),
-        tags=np.empty(len(rows), np.int64),
-        members=np.zeros(0 if dense else len(tree.copies), np.int64),
-        used=np.zeros(width + 1, np.uint8),
-        runs=np.empty((2, room + 1), np.int64),
-        bins=np.empty(4 * room + 2048, np.int64),
-    )
-    counts, candidates = np.empty((4, n_classes), np.int64), np.empty(width + 1, CANDIDATE)
-    tally.used[-1], candidates[: len(surveyed)] = 1, surveyed
-    deck = (
-        np.arange(width)
-        if columns is None
-        else np.arange(columns.start, columns.stop, columns.step)
-    )
-    space = Workspace(tally, counts, deck, candidates, len(surveyed))
-    stack = np.empty(node["queries_to"] - node["queries_from"] + 2, NODE)
-    stack[0] = node
-    stack[0]["rows_from"], stack[0]["rows_to"] = 0, len(rows)
-    waiting = stack[: grow(training, tree, rows, stack, space, budget)].copy()
-    return [Shoot(tree, rows[n["rows_from"] : n["rows_to"]].copy(), n) for n in waiting], space
+    def __init__(
+        self,
+        store: Store,
+        encoder: TableEncoder | None,
+        n_classes: int,
+        settings: Settings,
+        room: int,
+    ) -> None:
+        rows = store.rows
+        room = min(room, MAX_ROWS - len(store)) if encoder else 0
+        if not 0 < len(store) <= MAX_ROWS or n_classes > MAX_CLASSES:
+            raise ValueError(
+                f"A lazy tree needs 1 to {MAX_ROWS:,} rows and at most {MAX_CLASSES:,} classes, "
+                f"and has {len(store):,} and {n_classes:,}."
+            )
+        self._made_for = store.lineage, n_classes, settings
+        self._settings, self._capacity = settings, len(store) + room
+        large = rows.size * settings.n_trees > _THREADED_CELLS
+        self._threads = thread_count(settings.n_jobs) if large else 1
+        self._ranks = rank(rows, room, self._threads if rows.size > _THREADED_CELLS else 1)
+        most = self._capacity if settings.n_trees == 1 else 2 * self._capacity + 64
+        self._n_log_n = n_log_n_table(most)
+        self._alphabet = _alphabet(encoder)
+        self._begin(store, encoder, n_classes)
 
+    def catch_up(
+        self, store: Store, encoder: TableEncoder | None, n_classes: int, settings: Settings
+    ) -> bool:
+        """Take in the rows appended since last time. False if a new forest is needed."""
+        n_rows = len(self.training.labels)
+        if self._made_for != (store.lineage, n_classes, settings):
+            return False
+        if n_rows < len(store) <= min(self._capacity, n_rows + _MOST_INSERTED):
+            insert(self._ranks, store.rows[n_rows:], n_rows)
+            if encoder and sum(map(len, encoder.categories)) > len(self._alphabet.values):
+                self._alphabet = _alphabet(encoder)
+            self._begin(store, encoder, n_classes)
+        return len(self.training.labels) == len(store)
 
-def tried(space: Workspace) -> np.ndarray:
-    """The candidates of the node that was last decided."""
-    columns = space.candidates["column"][: space.surveyed + len(space.deck) + 1]
-    return space.candidates[: np.argmax(columns == UNDECIDED)]
+    def shares(self, queries: Rows, thorough: bool = False) -> Iterator[np.ndarray]:
+        """Each tree's class probabilities."""
+        lines, n_trees = as_lines(queries), self._settings.n_trees
+        thorough = thorough or math.isnan(lines.values.min(initial=0))
+        if n_trees == 1:
+            self._saplings[0] = self.sapling(0, thorough)
+            yield self._saplings[0].answer(lines, self._threads)
+            return
+        # A forest that is asked once, as in cross-validation, need never be held whole.
+        most_bytes, self._asked = self._asked * _MOST_KEPT_BYTES // n_trees, True
+        threads = 1 if len(self._saplings) == n_trees and queries.shape[0] < 100 else self._threads
 
+        def answer(number: int) -> np.ndarray:
+            sapling = self._saplings[number] = self.sapling(number, thorough)
+            shares = sapling.answer(lines, 1)
+            if sapling.nbytes > most_bytes:
+                del self._saplings[number]
+            return shares
 
-def class_shares(training: Training, roots: Sequence[Shoot], threads: int) -> list[np.ndarray]:
-    """Each tree's class probabilities for its queries."""
-    shoots, gaps = list(roots), bool(np.isnan(roots[0].tree.queries.values).any())
-    while shoots:
-        shoots.sort(key=lambda shoot: -len(shoot.rows))
-        largest, heavy = shoots[0], [shoot for shoot in shoots if _is_heavy(training, shoot)]
-        if _outweighs(largest, heavy, threads) and largest.node["column"] == UNDECIDED:
-            shoots[:1] = _decide_together(training, largest, threads, gaps)
-        elif _outweighs(largest, heavy, threads) or _outweighs(largest, roots, threads):
-            shoots[:1] = advance(training, largest, 1)[0]  # to make work for the other threads
-        else:
-            grown = run(lambda shoot: advance(training, shoot, _CELLS_A_CALL)[0], shoots, threads)
-            shoots = [shoot for left in grown for shoot in left]
-    return [root.tree.shares[_inverse(root.tree.order)] for root in roots]
+        at_once = _SHARES_AT_ONCE // (queries.shape[0] * len(self.training.class_sizes))
+        for group in spans(n_trees, max(threads, at_once)):
+            yield from run(answer, range(group.start, group.stop), threads)
 
+    def sapling(self, number: int, thorough: bool) -> Sapling:
+        """The tree of that number: the one kept, if it is `thorough` enough."""
+        kept = self._saplings.get(number)
+        if kept is not None and kept.thorough >= thorough:
+            return kept
+        seed = NONE if self._settings.n_trees == 1 else (self._settings.seed << 20) + number
+        return Sapling(self.training, seed, thorough)
 
-def _outweighs(shoot: Shoot, others: Sequence[Shoot], threads: int) -> bool:
-    """Whether `shoot` has well over one thread's share of the rows of `others`."""
-    return threads > 1 and len(shoot.rows) * threads > 1.3 * sum(len(o.rows) for o in others) > 0
-
-
-def _is_heavy(training: Training, shoot: Shoot) -> bool:
-    width, cells = len(training.forms), len(training.ranks.columns.values)
-    cost = cells * len(shoot.rows) / len(training.labels) + 20 * min(width, 20 * len(shoot.rows))
-    return training.criterion.n_candidates == width and cost > _HEAVY_CELLS
-
-
-def _decide_together(training: Training, shoot: Shoot, threads: int, gaps: bool) -> list[Shoot]:
-    """Share one node's columns among threads, each with a stand-in for the queries.
-
-    Only if the queries have `gaps` can any test but the best be taken.
-    """
-    node = shoot.node.copy()
-    node["queries_from"], node["queries_to"] = 0, 1
-
-    def survey(first: int) -> np.ndarray:
-        tree = shoot.tree._replace(order=np.zeros(1, np.uint32), shares=shoot.tree.shares[:1] * 0)
-        tests = tried(
-            advance(
-                training,
-                Shoot(tree, shoot.rows, node),
-                1,
-                range(first, len(training.forms), threads),
-            )[1]
+    def _begin(self, store: Store, encoder: TableEncoder | None, n_classes: int) -> None:
+        """Start the trees again."""
+        ranks, ratio, single = self._ranks, self._settings.ratio, self._settings.n_trees == 1
+        columns, forms = np.flatnonzero(ranks.varied), np.full(len(ranks.varied), THRESHOLD)
+        if encoder:
+            forms[np.diff(self._alphabet.starts) > 0] = ONE_VALUE if ratio else EVERY_VALUE
+        n_candidates = len(columns) if single else math.isqrt(len(columns))
+        labels = store.targets[:, 0].astype(np.uint32)
+        self.training = Training(
+            ranks,
+            labels,
+            np.bincount(store.targets[:, 0], minlength=n_classes),
+            columns,
+            forms,
+            self._alphabet,
+            self._n_log_n,
+            Criterion(ratio, _SMOOTHING * (ratio and single), n_candidates),
+            float(len(ranks.rows.places) / len(store) if len(ranks.zeros) else len(columns)),
         )
-        return tests if gaps or not len(tests) else tests[[tests["score"].argmax()]]
-
-    surveyed = np.concatenate(run(survey, range(threads), threads))
-    surveyed["taken"] = False
-    return advance(training, shoot, 1, range(0), surveyed[surveyed["column"].argsort()])[0]
+        self._saplings: dict[int, Sapling] = {}
+        self._asked = False
 
 
-def _inverse(order: np.ndarray) -> np.ndarray:
-    places = np.empty(len(order), np.intp)
-    places[order] = np.arange(len(order))
-    return places
+def _alphabet(encoder: TableEncoder | None) -> Lines:
+    categories = encoder.categories if encoder else []
+    places = [
+        np.argsort(sorted(range(len(words)), key=words.__getitem__))
+        for words in categories
+        if words
+    ]
+    starts = np.cumsum([0, *map(len, categories)])
+    return Lines(starts, NO_PLACES, np.concatenate([np.empty(0, np.int64), *places]))

@@ -10,22 +10,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from setaccio.compute.jit import kernel, subroutine
-from setaccio.tree.columns import GAP
+from setaccio.compute.jit import inline, kernel, subroutine
+from setaccio.tree.ranks import GAP
 from setaccio.tree.tally import class_of, rank_of, size_of
 
 BIT = 1 << 32
 """One bit of information, in fixed point."""
 
-THRESHOLD, ONE_VALUE, EVERY_VALUE = 0, 1, 2
-"""The forms of test: x ≤ t; x = v; and a branch for each value of x."""
+
+class Classes(NamedTuple):
+    """Some rows: their `counts` in each class, their number, and Σ nᵢ log nᵢ."""
+
+    counts: np.ndarray
+    size: int
+    terms: int
 
 
 class Test(NamedTuple):
     gain: int
-    """Times the node's rows. Rows with a gap add nothing. -1 if no test separates the rows."""
-    spread: int
-    """The entropy of the branches' sizes, in the same unit. The gaps count as a branch."""
+    """Times the number of rows that have a value. -1 if no test separates them."""
+    sizes: int
+    """Σ n log n over the branches' sizes."""
     choices: int
     """How many tests this is the best of."""
     low: int
@@ -51,72 +56,123 @@ def _sieve_logarithms(logs: np.ndarray) -> None:
                 power *= prime
 
 
-@subroutine
-def best_test(
-    runs: np.ndarray, totals: np.ndarray, form: int, n_log_n: np.ndarray, sides: np.ndarray
-) -> Test:
-    """Sweep sorted `runs`, whose classes have `totals` rows, from the right side to the left."""
-    left, right = sides[0], sides[1]
-    for label in range(len(totals)):
-        left[label], right[label] = 0, totals[label]
-    first = gaps = 0
+@inline
+def without_gaps(
+    runs: np.ndarray, node: Classes, n_log_n: np.ndarray, counts: np.ndarray
+) -> tuple[int, Classes]:
+    """Where the sorted `runs` with a value begin, and their classes, which go in `counts`."""
+    first = size = terms = 0
+    for label in range(len(node.counts)):
+        counts[label] = node.counts[label]
     while rank_of(runs[first]) == GAP:
-        right[class_of(runs[first])] -= size_of(runs[first])
-        gaps += size_of(runs[first])
+        counts[class_of(runs[first])] -= size_of(runs[first])
         first += 1
-    known = whole = 0
-    for label in range(len(totals)):
-        known += right[label]
-        whole += n_log_n[right[label]]
-    entropy, unsplit = n_log_n[known] - whole, n_log_n[known + gaps] - n_log_n[gaps]
+    for label in range(len(node.counts)):
+        size, terms = size + counts[label], terms + n_log_n[counts[label]]
+    return first, Classes(counts[: len(node.counts)], size, terms)
 
-    best, spread, choices, low, high = -1, 0, 0, 0, 0
-    gain_of_all, spread_of_all = entropy, unsplit
-    n_left, left_terms, right_terms = 0, 0, whole
-    for place in range(first, len(runs)):
-        run = runs[np.uint64(place)]
-        label, size = class_of(run), size_of(run)
-        before, after = left[label], right[label]
-        left[label], right[label] = before + size, after - size
-        left_terms += n_log_n[np.uint64(before + size)] - n_log_n[np.uint64(before)]
-        right_terms += n_log_n[np.uint64(after - size)] - n_log_n[np.uint64(after)]
-        n_left += size
-        following = rank_of(runs[np.uint64(place + 1)]) if place + 1 < len(runs) else GAP
-        if following == rank_of(run) or n_left == known:
-            continue
-        choices += 1
-        sizes = n_log_n[np.uint64(n_left)] + n_log_n[np.uint64(known - n_left)]
-        gain = entropy - (sizes - left_terms - right_terms)
-        if gain > best:
-            best, spread, low, high = gain, unsplit - sizes, rank_of(run), following
-        if form != THRESHOLD:  # each value stands alone, so its rows go back
-            gain_of_all -= n_log_n[n_left] - left_terms
-            spread_of_all -= n_log_n[n_left]
-            for back in range(first, place + 1):
-                label = class_of(runs[back])
-                left[label], right[label] = 0, right[label] + left[label]
-            first, n_left, left_terms, right_terms = place + 1, 0, 0, whole
-    if form == EVERY_VALUE and choices:
-        return Test(gain_of_all, spread_of_all, 1, 1, rank_of(runs[-1]))
-    if form == ONE_VALUE and choices == 2:  # x = a and x = b are one test
-        choices = 1
-    return Test(best, spread, choices, low, high)
+
+@inline
+def presence_test(node: Classes, known: Classes, n_log_n: np.ndarray) -> Test:
+    """The test of whether a row has a value at all, as for a word among a dict's keys."""
+    terms = known.terms
+    for label in range(len(node.counts)):
+        terms += n_log_n[node.counts[label] - known.counts[label]]
+    sizes = n_log_n[known.size] + n_log_n[node.size - known.size]
+    return Test(_gain(node, sizes, terms, n_log_n), sizes, 1, GAP, GAP)
+
+
+@inline
+def threshold_test(
+    runs: np.ndarray, pivot: int, rows: Classes, n_log_n: np.ndarray, moved: np.ndarray
+) -> Test:
+    """The best test x ≤ t of sorted `runs`, and the lowest of equals.
+
+    Runs move to one side, from each end up to the `pivot`. `moved` is 0 before and after.
+    """
+    best = sizes_of_best = -1
+    choices = cut = 0
+    for step in (1, -1):
+        size, terms = 0, rows.terms
+        start = 0 if step > 0 else len(runs) - 1
+        for done in range(step * (pivot - start)):
+            place = start + step * done
+            run = runs[np.uint64(place)]
+            joined, left = _move(run, rows, n_log_n, moved)
+            size, terms = size + size_of(run), terms + joined + left
+            if rank_of(run) != rank_of(runs[np.uint64(place + step)]):
+                choices += 1
+                sizes = n_log_n[np.uint64(size)] + n_log_n[np.uint64(rows.size - size)]
+                gain, below = _gain(rows, sizes, terms, n_log_n), place - (step < 0)
+                if gain >= best and (gain > best or below < cut):
+                    best, sizes_of_best, cut = gain, sizes, below
+        _clear(moved, runs[:pivot] if step > 0 else runs[pivot + 1 :], len(rows.counts))
+    low, high = rank_of(runs[cut]), rank_of(runs[min(cut + 1, len(runs) - 1)])
+    return Test(best, sizes_of_best, choices, low, high)
 
 
 @subroutine
-def presence_test(
-    runs: np.ndarray, totals: np.ndarray, n_log_n: np.ndarray, sides: np.ndarray
-) -> Test:
-    """The test of whether a row has a value at all, as for a word among a dict's keys."""
-    gaps, n_rows, n_gaps, terms = sides[0], 0, 0, 0
-    for label in range(len(totals)):
-        gaps[label] = 0
-    for run in runs:
-        gaps[class_of(run)] += size_of(run) * (rank_of(run) == GAP)
-    for label in range(len(totals)):
-        n_rows, n_gaps = n_rows + totals[label], n_gaps + gaps[label]
-        terms += (
-            n_log_n[totals[label]] - n_log_n[gaps[label]] - n_log_n[totals[label] - gaps[label]]
-        )
-    spread = n_log_n[n_rows] - n_log_n[n_gaps] - n_log_n[n_rows - n_gaps]
-    return Test(spread - terms, spread, 1, GAP, GAP)
+def category_tests(
+    runs: np.ndarray,
+    rows: Classes,
+    n_log_n: np.ndarray,
+    moved: np.ndarray,
+    codes: np.ndarray,
+    alphabet: np.ndarray,
+) -> tuple[Test, Test]:
+    """The best test x = v of sorted `runs`, and the test with a branch for every value.
+
+    Of equals, the first in the `alphabet` wins. That is indexed by the `codes` that ranks have.
+    """
+    best, every_sizes, every_terms = Test(-1, 0, 0, GAP, GAP), 0, 0
+    first = size = own = others = choices = 0
+    for place in range(len(runs)):
+        run = runs[place]
+        joined, left = _move(run, rows, n_log_n, moved)
+        size, own, others = size + size_of(run), own + joined, others + left
+        if place + 1 == len(runs) or rank_of(runs[place + 1]) != rank_of(run):
+            sizes, rank = n_log_n[size] + n_log_n[rows.size - size], rank_of(run)
+            gain = _gain(rows, sizes, own + rows.terms + others, n_log_n)
+            if gain > best.gain or (
+                gain == best.gain >= 0
+                and alphabet[int(codes[rank])] < alphabet[int(codes[best.low])]
+            ):
+                best = Test(gain, sizes, 0, rank, rank)
+            every_sizes, every_terms = every_sizes + n_log_n[size], every_terms + own
+            _clear(moved, runs[first : place + 1], len(rows.counts))
+            first, choices, size, own, others = place + 1, choices + 1, 0, 0, 0
+    if choices < 2:
+        return Test(-1, 0, 0, GAP, GAP), Test(-1, 0, 0, GAP, GAP)
+    choices = 1 if choices == 2 else choices  # x = a and x = b are one test
+    return (
+        Test(best.gain, best.sizes, choices, best.low, best.high),
+        Test(_gain(rows, every_sizes, every_terms, n_log_n), every_sizes, 1, 1, rank_of(runs[-1])),
+    )
+
+
+@inline
+def _gain(rows: Classes, sizes: int, terms: int, n_log_n: np.ndarray) -> int:
+    """The entropy of `rows`, less that of branches with these sums of `sizes` and `terms`."""
+    return (n_log_n[np.uint64(rows.size)] - rows.terms) - (sizes - terms)
+
+
+@inline
+def _move(run: int, rows: Classes, n_log_n: np.ndarray, moved: np.ndarray) -> tuple[int, int]:
+    """Count a run as moved. Return the change in the terms of the side joined and the side left."""
+    label, size = class_of(run), size_of(run)
+    there, here = moved[label], rows.counts[label] - moved[label]
+    moved[label] = there + size
+    return (
+        n_log_n[np.uint64(there + size)] - n_log_n[np.uint64(there)],
+        n_log_n[np.uint64(here - size)] - n_log_n[np.uint64(here)],
+    )
+
+
+@inline
+def _clear(moved: np.ndarray, runs: np.ndarray, n_classes: int) -> None:
+    if len(runs) < 2 * n_classes + 8:
+        for run in runs:
+            moved[class_of(run)] = 0
+    else:
+        for label in range(n_classes):
+            moved[label] = 0

@@ -1,244 +1,252 @@
-"""Grow only the nodes that queries reach, splitting the queries together with the rows."""
+"""Send queries down a tree, and grow each node when the first of them reaches it.
+
+A query takes the best test whose value it has. It ends at a node where every column has been
+tried, and none has such a test.
+"""
 
 from typing import Any
 
 import numpy as np
 
 from setaccio.compute.jit import inline, kernel, subroutine
-from setaccio.tree.columns import GAP, Columns, cell
-from setaccio.tree.gain import BIT, EVERY_VALUE, THRESHOLD, Test, best_test, presence_test
-from setaccio.tree.state import UNDECIDED, Training, Tree, Workspace
-from setaccio.tree.tally import CLASS_SHIFT, mark, may_vary, rank_of, sorted_runs
+from setaccio.tree.lines import Lines, cell
+from setaccio.tree.ranks import GAP
+from setaccio.tree.state import (
+    EVERY_VALUE,
+    MEMBERS,
+    NODES,
+    NONE,
+    ROW_BITS,
+    TESTS,
+    THRESHOLD,
+    Training,
+    Tree,
+    Workspace,
+)
+from setaccio.tree.survey import stir, survey
+from setaccio.tree.tally import ranks_by_row, row_of
+
+# Oza and Russell's bootstrap: each row draws its own count, so new rows leave the old ones' alone.
+_POISSON = np.repeat(np.arange(6), [94, 94, 47, 16, 4, 1])
+
+
+@kernel
+def plant(tree: Tree, seed: int, most: int) -> None:
+    """Make the root, from all the rows that `tree.members` has room for.
+
+    Unless `seed` is `NONE`, it has a bootstrap sample of them, of 1 to `most` in all.
+    """
+    count = size = 0
+    for row in range(len(tree.members) * (seed != NONE)):
+        copies = _POISSON[stir(stir(seed) + row) & 255]
+        tree.members[count] = copies << ROW_BITS | row
+        count, size = count + (copies > 0), size + copies
+    if not 0 < size <= most:
+        count = len(tree.members)
+        for row in range(count):
+            tree.members[row] = 1 << ROW_BITS | row
+    root = tree.nodes[0]
+    root.test = root.parent = root.via = NONE
+    root.drawn, root.start, root.stop, root.seed = NONE, 0, count, seed
+
+
+@kernel
+def walk(tree: Tree, queries: Lines, asked: np.ndarray, at: np.ndarray, n_columns: int) -> int:
+    """Move the queries `asked` from the nodes that they are `at`, as far as the tree has grown.
+
+    Those that have not ended go to the front of `asked`, and are counted.
+    """
+    waiting = 0
+    for query in asked:
+        at[query], test = _follow(tree, queries, query, at[query])
+        asked[waiting] = query
+        waiting += test != NONE or tree.nodes[at[query]].drawn < n_columns
+    return waiting
 
 
 @kernel
 def grow(
     training: Training,
     tree: Tree,
-    rows: np.ndarray,
-    stack: np.ndarray,
+    room: np.ndarray,
+    queries: Lines,
+    asked: np.ndarray,
+    at: np.ndarray,
     space: Workspace,
-    budget: int,
-) -> int:
-    """Grow from ``stack[0]`` until about `budget` cells are read; return how many nodes wait.
-
-    `stack` has room for a node for each query, and two more. `rows` is reordered.
-    """
-    top = 1
-    while top and budget > 0:
-        top -= 1
-        stack[-1] = stack[top]
-        node = stack[-1]
-        budget -= node.rows_to - node.rows_from
-        if node.column == UNDECIDED:
-            budget -= (node.rows_to - node.rows_from) * training.criterion.n_candidates
-            top = _decide(training, tree, rows[node.rows_from : node.rows_to], stack, top, space)
-        else:
-            top = _split(training, tree, rows, stack, top)
-    return top
-
-
-@inline
-def _decide(
-    training: Training, tree: Tree, rows: np.ndarray, stack: np.ndarray, top: int, space: Workspace
-) -> int:
-    """Give each query of ``stack[-1]`` the best test whose value it has, or else its answer."""
-    node = stack[-1]
-    first, shares = node.queries_from, tree.shares
-    n_classes, size = _count_classes(training, tree, rows, space, shares[first])
-    mark(training.ranks, rows, training.criterion.n_candidates, space.tally, True)
-    drawn, found = 0, space.surveyed
-    while n_classes > 1 and first < node.queries_to:
-        best = _best_candidate(space.candidates, found)
-        if best >= 0:
-            test = space.candidates[best]
-            test.taken = True
-            stop = _move_first(
-                tree.queries, test.column, tree.order, first, node.queries_to, -np.inf, np.inf
-            )
-            if stop > first:
-                stack[top] = node
-                child = stack[top]
-                child.queries_from, child.queries_to = first, stop
-                child.column, child.low, child.high = test.column, test.low, test.high
-                _copy_shares(shares, node.queries_from, first)
-                first, top = stop, top + 1
-        elif drawn < len(space.deck):
-            for _ in range(min(training.criterion.n_candidates, len(space.deck) - drawn)):
-                if training.criterion.n_candidates < len(space.deck):
-                    _swap_in(space.deck, drawn, node.seed)
-                if may_vary(space.deck[drawn], space.tally):
-                    found += _try(training, rows, space.deck[drawn], n_classes, size, space, found)
-                drawn += 1
-        else:
-            break
-    for place in range(first, node.queries_to):
-        _copy_shares(shares, node.queries_from, place)
-    space.candidates[found].column = UNDECIDED
-    if training.criterion.n_candidates < len(space.deck):
-        for place in range(drawn - 1, -1, -1):
-            _swap_in(space.deck, place, node.seed)
-    mark(training.ranks, rows, training.criterion.n_candidates, space.tally, False)
-    return top
+    budget: float,
+) -> None:
+    """Take each query to its end, until about `budget` cells are read or the `room` runs short."""
+    n_columns = len(training.columns)
+    for query in asked:
+        while True:
+            at[query], test = _follow(tree, queries, query, at[query])
+            node = tree.nodes[at[query]]
+            if test == NONE and node.drawn == n_columns:
+                break
+            if budget <= 0 or not _has_room(training, tree, room):
+                return
+            members, before = tree.members[node.start : node.stop], max(node.drawn, 0)
+            if test == NONE:
+                found, drawn = survey(training, members, node.seed, before, space)
+                settle(training, tree, room, at[query], space, found, drawn)
+                cells = len(members) * training.cells_a_row / max(n_columns, 1) + 1
+                budget -= (drawn - before) * cells
+            else:
+                _split(training, tree, room, at[query], test, space)
+            budget -= len(members)
 
 
 @inline
-def _count_classes(
-    training: Training, tree: Tree, rows: np.ndarray, space: Workspace, shares: np.ndarray
-) -> tuple[int, int]:
-    """Fill in the tally, and turn the parent's `shares` into the node's. Count classes and rows."""
-    counts, numbers, tally = space.counts[0], space.counts[1], space.tally
-    for label in range(len(counts)):
-        counts[label] = 0
-    size = n_classes = 0
-    for place in range(len(rows)):
-        counts[training.labels[rows[place]]] += tree.copies[rows[place]]
-        size += tree.copies[rows[place]]
-    held = 0.0
-    for label in range(len(counts)):
-        numbers[label], tally.totals[n_classes] = n_classes, counts[label]
-        n_classes += counts[label] > 0
-        held = max(held, counts[label] / max(1.0, tree.class_sizes[label]))
-    # The more of some class a node holds, the less likely it is a fluke. The root holds all.
-    smoothing = training.criterion.smoothing * (1 - held)
-    for label in range(len(counts)):
-        shares[label] = (counts[label] + smoothing * shares[label]) / (size + smoothing)
-    for place in range(len(rows)):
-        row = rows[place]
-        tally.tags[place] = numbers[training.labels[row]] << CLASS_SHIFT | tree.copies[row]
-    return n_classes, size
-
-
-@inline
-def _try(
-    training: Training,
-    rows: np.ndarray,
-    column: int,
-    n_classes: int,
-    size: int,
-    space: Workspace,
-    slot: int,
-) -> bool:
-    """Score a column's best test as a candidate; False if it has none."""
-    count = sorted_runs(training.ranks, column, rows, n_classes, space.tally)
-    if not count:
-        return False
-    runs, totals = space.tally.runs[0][:count], space.tally.totals[:n_classes]
-    test = best_test(runs, totals, training.forms[column], training.n_log_n, space.counts[2:])
-    score = _score(training, test, size)
-    if rank_of(runs[0]) == GAP:
-        presence = presence_test(runs, totals, training.n_log_n, space.counts[2:])
-        if presence.gain > 0 and _score(training, presence, size) > score:
-            test, score = presence, _score(training, presence, size)
-    candidate = space.candidates[slot]
-    candidate.column, candidate.low, candidate.high = column, test.low, test.high
-    candidate.taken, candidate.gain, candidate.score = False, test.gain / (size * BIT), score
-    return test.gain >= 0
-
-
-@inline
-def _score(training: Training, test: Test, size: int) -> float:
-    if test.gain < 0:
-        return -np.inf
-    if not training.criterion.ratio:
-        return test.gain / (size * BIT)
-    return (test.gain - training.n_log_n[test.choices] / test.choices) / test.spread
-
-
-@inline
-def _best_candidate(candidates: np.ndarray, count: int) -> int:
-    best = -1
-    for place in range(count):
-        if not candidates[place].taken and (
-            best < 0 or candidates[place].score > candidates[best].score
-        ):
-            best = place
-    return best
-
-
-@inline
-def _split(training: Training, tree: Tree, rows: np.ndarray, stack: np.ndarray, top: int) -> int:
-    """Push the two sides of the test of ``stack[-1]``, if they have both rows and queries.
-
-    A test with a branch for every value is halved again and again, until one value is left.
-    """
-    node, ranks = stack[-1], training.ranks.columns
-    levels = training.ranks.levels[training.ranks.first_levels[node.column] :]
-    halving = training.forms[node.column] == EVERY_VALUE and node.low < node.high
-    gap, low, high = np.int64(GAP), node.low, node.low
-    least = most = levels[low]
-    if node.low == GAP:
-        high, least, most = 1 << CLASS_SHIFT, -np.inf, np.inf
-    elif halving:
-        high = (node.low + node.high) >> 1
-        least, most = -np.inf, levels[high]
-    elif training.forms[node.column] == THRESHOLD:
-        low, least, most = 1, -np.inf, threshold(levels[node.low], levels[node.high])
-    known = node.rows_from
-    if not len(ranks.rows):  # sparse columns have no gaps
-        known = _move_first(ranks, node.column, rows, known, node.rows_to, gap, gap)
-    row_cut = _move_first(ranks, node.column, rows, known, node.rows_to, low, high)
-    query_cut = _move_first(
-        tree.queries, node.column, tree.order, node.queries_from, node.queries_to, least, most
-    )
-    for side in range(2):
-        stack[top] = node
-        child = stack[top]
-        if side == 0:
-            child.rows_from, child.rows_to, child.high = known, row_cut, high
-            child.queries_to = query_cut
-        else:
-            child.rows_from, child.queries_from, child.low = row_cut, query_cut, high + 1
-        if not halving:
-            child.column = UNDECIDED
-        child.seed = _mix(node.seed + side)
-        if child.rows_from == child.rows_to:
-            for place in range(child.queries_from, child.queries_to):
-                _copy_shares(tree.shares, node.queries_from, place)
-        elif child.queries_from < child.queries_to:
-            _copy_shares(tree.shares, node.queries_from, child.queries_from)
-            top += 1
-    return top
-
-
-@kernel
-def threshold(below: float, above: float) -> float:
-    """Half way, unless that rounds up to the value above."""
-    middle = below / 2 + above / 2
-    return middle if below <= middle < above else below
+def _follow(tree: Tree, queries: Lines, query: int, node: int) -> tuple[int, int]:
+    """The node where a query has no branch to take, and the test that it would take there."""
+    while True:
+        best, test, value = NONE, tree.nodes[np.uint64(node)].test, 0.0
+        if test != NONE:
+            best, value = test, cell(queries, query, tree.tests[np.uint64(test)].column, 0.0)
+            if np.isnan(value):
+                best, value = _best_known(tree.tests, test, queries, query)
+        if best == NONE or tree.tests[np.uint64(best)].child == NONE:
+            return node, best
+        taken = tree.tests[np.uint64(best)]
+        node = taken.child + ((value < taken.least) | (value > taken.most))
 
 
 @subroutine
-def _move_first(
-    table: Columns, column: int, rows: np.ndarray, start: int, stop: int, low: Any, high: Any
-) -> int:
-    """Move the rows with a value from `low` to `high` to the front, and return where they end."""
-    first, size, end = table.starts[column], table.starts[column + 1] - table.starts[column], start
-    for place in range(start, stop):
-        row = rows[np.uint64(place)]
-        value = cell(table, first, size, row)
-        rows[np.uint64(place)], rows[np.uint64(end)] = rows[np.uint64(end)], row
-        end += (low <= value) & (value <= high)
+def _best_known(tests: np.ndarray, test: int, queries: Lines, query: int) -> tuple[int, float]:
+    """Among `test` and those linked from it, the best whose value a query has, and that value."""
+    best, known = NONE, 0.0
+    while test != NONE and (best == NONE or tests[test].drawn == tests[best].drawn):
+        value = cell(queries, query, tests[test].column, 0.0)
+        if not np.isnan(value) and (best == NONE or tests[test].score > tests[best].score):
+            best, known = test, value
+        test = tests[test].next
+    return best, known
+
+
+@inline
+def _has_room(training: Training, tree: Tree, room: np.ndarray) -> bool:
+    return (
+        room[NODES, 1] - room[NODES, 0] >= 2
+        and room[TESTS, 1] - room[TESTS, 0] >= 3 + tree.thorough * training.criterion.n_candidates
+        and room[MEMBERS, 1] - room[MEMBERS, 0] >= tree.thorough * len(training.labels)
+    )
+
+
+@inline
+def _take(room: np.ndarray, kind: int, count: int) -> int:
+    room[kind, 0] += count
+    return room[kind, 0] - count
+
+
+@subroutine
+def settle(
+    training: Training,
+    tree: Tree,
+    room: np.ndarray,
+    number: int,
+    space: Workspace,
+    found: int,
+    drawn: int,
+) -> None:
+    """Record a survey of a node. After its first, split it by the best test."""
+    node, best, last = tree.nodes[number], 0, tree.nodes[number].test
+    if node.drawn == NONE:
+        _share_out(training, tree, number, space.counts[0])
+    node.drawn, fresh = drawn, last == NONE
+    while last != NONE and tree.tests[last].next != NONE:
+        last = tree.tests[last].next
+    for place in range(found):
+        best = place if space.candidates[place].score > space.candidates[best].score else best
+    for turn in range(found if tree.thorough else min(found, 1)):
+        test = _take(room, TESTS, 1)
+        tree.tests[test] = space.candidates[best if turn == 0 else turn - (turn <= best)]
+        _complete(training, tree.tests[test], drawn)
+        if last == NONE:
+            node.test = test
+        else:
+            tree.tests[last].next = test
+        last = test
+    if fresh and found:
+        _split(training, tree, room, number, node.test, space)
+
+
+@inline
+def _share_out(training: Training, tree: Tree, number: int, counts: np.ndarray) -> None:
+    """Set a node's class shares, from its `counts` and its parent's shares."""
+    size, held, parent = 0, 0.0, tree.nodes[number].parent
+    for label in range(tree.shares.shape[1]):
+        size += counts[label]
+        held = max(held, counts[label] / max(1, training.class_sizes[label]))
+    # The more of some class a node holds, the less likely it is a fluke. The root holds all.
+    smoothing = training.criterion.smoothing * (1 - held)
+    for label in range(tree.shares.shape[1]):
+        inherited = 0.0 if parent == NONE else smoothing * tree.shares[parent, label]
+        tree.shares[number, label] = (counts[label] + inherited) / (size + smoothing)
+
+
+@subroutine
+def _complete(training: Training, test: Any, drawn: int) -> None:
+    """Give a test, which has its column and ranks, the values that pass it."""
+    levels = training.ranks.levels[training.ranks.first_levels[test.column] :]
+    test.child, test.next, test.drawn = NONE, NONE, drawn
+    if test.low == GAP:
+        test.least, test.most = -np.inf, np.inf
+    elif training.forms[test.column] == THRESHOLD:
+        below, above = levels[test.low], levels[test.high]
+        middle = below / 2 + above / 2  # which may round up to the value above
+        test.least, test.most = -np.inf, middle if below <= middle < above else below
+    else:
+        test.least, test.most = levels[test.low], levels[(test.low + test.high) >> 1]
+
+
+@subroutine
+def _split(
+    training: Training, tree: Tree, room: np.ndarray, number: int, via: int, space: Workspace
+) -> None:
+    """Make the two children of a node's test. A row with a gap goes to neither.
+
+    A test with a branch for every value is halved again and again, until one value is left.
+    """
+    node, test = tree.nodes[number], tree.tests[via]
+    start, count = node.start, node.stop - node.start
+    if via != node.test:
+        start = _take(room, MEMBERS, count)
+        for place in range(count):
+            tree.members[start + place] = tree.members[node.start + place]
+    members, form = tree.members[start : start + count], training.forms[test.column]
+    ranks = ranks_by_row(training.ranks, test.column, members, space)[0]
+    low, high = np.int64(test.low), np.int64(test.low + test.high) >> 1
+    if test.low == GAP or form == THRESHOLD:
+        low, high = GAP + 1, 1 << ROW_BITS + 1 if test.low == GAP else low
+    gaps = 0 if len(training.ranks.zeros) else _move_first(members, ranks, GAP, GAP)
+    cut = gaps + _move_first(members[gaps:], ranks, low, high)
+    test.child = _take(room, NODES, 2)
+    halved = form == EVERY_VALUE and test.low < test.high
+    for side in range(2):
+        child = tree.nodes[test.child + side]
+        child.start, child.stop = start + (cut if side else gaps), start + (count if side else cut)
+        child.test, child.drawn, child.parent, child.via = NONE, NONE, number, via
+        child.seed = node.seed if halved else stir(node.seed + side)
+        if halved or child.start == child.stop:  # it answers as its parent does
+            for label in range(tree.shares.shape[1]):
+                tree.shares[test.child + side, label] = tree.shares[number, label]
+        if child.start == child.stop:
+            child.drawn = len(training.columns)
+        elif halved:
+            child.test = _take(room, TESTS, 1)
+            half = tree.tests[child.test]
+            half.column = test.column
+            half.low, half.high = (high + 1, np.int64(test.high)) if side else (low, high)
+            _complete(training, half, 0)
+
+
+@subroutine
+def _move_first(members: np.ndarray, ranks: np.ndarray, low: int, high: int) -> int:
+    """Move the members with a rank from `low` to `high` to the front, and count them."""
+    end = 0
+    for place in range(len(members)):
+        member = members[place]
+        rank = ranks[row_of(member)]
+        members[place], members[np.uint64(end)] = members[np.uint64(end)], member
+        end += (low <= rank) & (rank <= high)
     return end
-
-
-@inline
-def _copy_shares(shares: np.ndarray, source: int, target: int) -> None:
-    for label in range(shares.shape[1]):
-        shares[target, label] = shares[source, label]
-
-
-@inline
-def _swap_in(deck: np.ndarray, place: int, seed: int) -> None:
-    """One step of a Fisher-Yates shuffle. Doing it again undoes it."""
-    other = place + _mix(~seed - place) % (len(deck) - place)
-    deck[place], deck[other] = deck[other], deck[place]
-
-
-@inline
-def _mix(seed: int) -> Any:
-    """A well-stirred number of 62 bits, by SplitMix64's finaliser."""
-    bits = np.uint64(seed) + np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return np.int64((bits ^ bits >> np.uint64(31)) >> np.uint64(2))

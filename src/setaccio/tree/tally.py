@@ -3,33 +3,23 @@
 A run is a number of rows that share a rank and a class, packed into one integer.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from setaccio.compute.jit import inline, subroutine
-from setaccio.tree.columns import Columns, Ranks, cell
+from setaccio.tree.lines import cell
+from setaccio.tree.ranks import Ranks
+from setaccio.tree.state import ROW_BITS, Workspace
 
 CLASS_SHIFT, RANK_SHIFT = 25, 38
-MAX_ROWS = (1 << CLASS_SHIFT - 1) - 64  # a bootstrap sample may be larger than the rows
+MAX_ROWS = (1 << ROW_BITS) - 64  # a bootstrap sample may be larger than the rows
 MAX_CLASSES = 1 << (RANK_SHIFT - CLASS_SHIFT)
 
+_LOOK_UP = 32  # finding one row's entry costs as much as reading so many of a sparse column
 
-class Tally(NamedTuple):
-    """Working memory for a node of up to m rows and c classes, of n rows in all."""
 
-    totals: np.ndarray
-    """(c,) The node's rows in each class. Classes are renumbered, to skip those that it lacks."""
-    tags: np.ndarray
-    """(m,) A run of rank 0 for each of the node's rows."""
-    members: np.ndarray
-    """(n,) or (0,) for dense rows. The same by row number, and 0 outside the node."""
-    used: np.ndarray
-    """(columns + 1,) Whether the node's rows have each sparse column; last, whether not known."""
-    runs: np.ndarray
-    """(2, m + c + 1) The runs, and room to sort them."""
-    bins: np.ndarray
-    """(4 (m + c) + 2048,)"""
+@inline
+def row_of(member: int) -> np.uint64:
+    return np.uint64(member & (1 << ROW_BITS) - 1)
 
 
 @inline
@@ -47,55 +37,55 @@ def size_of(run: int) -> int:
     return run & ((1 << CLASS_SHIFT) - 1)
 
 
-@inline
-def mark(ranks: Ranks, rows: np.ndarray, n_candidates: int, tally: Tally, inside: bool) -> None:
-    """Note a node's sparse rows as `inside` it or not; their columns too, if few."""
-    if not len(tally.members):
-        return
-    for place in range(len(rows)):
-        tally.members[rows[place]] = tally.tags[place] * inside
-    starts, columns = ranks.by_row.starts, ranks.by_row.rows
-    tally.used[-1] = len(rows) * len(columns) > 16 * n_candidates * len(tally.members)
-    if not tally.used[-1]:
-        for row in rows:
-            for column in columns[starts[row] : starts[row + 1]]:
-                tally.used[column] = inside
+@subroutine
+def ranks_by_row(
+    ranks: Ranks, column: int, members: np.ndarray, space: Workspace
+) -> tuple[np.ndarray]:
+    """A column as an array over all rows, in which at least those of `members` are right.
 
-
-@inline
-def may_vary(column: int, tally: Tally) -> bool:
-    return (tally.used[-1] | tally.used[column]) != 0
-
-
-@inline
-def sorted_runs(ranks: Ranks, column: int, rows: np.ndarray, n_classes: int, tally: Tally) -> int:
-    """Put the runs of a node's `rows` in ``tally.runs[0]`` and count them; 0 if all ranks agree."""
-    columns, runs, tags = ranks.columns, tally.runs[0], tally.tags
-    start = columns.starts[column]
-    values = columns.values[start : columns.starts[column + 1]]
-    count, presorted = len(rows), len(tally.members) > 0 and len(values) <= 32 * len(rows)
-    if presorted and (len(values) < columns.n_rows or len(values) <= 4 * len(rows)):
-        count = _gather_sorted(ranks.by_rank, column, n_classes, tally)
-    elif len(values) == columns.n_rows:
-        presorted = False
-        for place in range(count):
-            runs[place] = np.int64(values[rows[place]]) << RANK_SHIFT | tags[place]
+    Without counting references, Numba returns an array only inside a tuple.
+    """
+    start, stop = ranks.columns.starts[column], ranks.columns.starts[column + 1]
+    if not len(ranks.zeros):
+        return (ranks.columns.values[start:stop],)
+    out, zero = space.row_ranks, ranks.zeros[column]
+    if stop - start > _LOOK_UP * len(members):
+        for member in members:
+            out[row_of(member)] = cell(ranks.rows, np.int64(row_of(member)), column, zero)
     else:
-        for place in range(count):
-            runs[place] = (
-                np.int64(cell(columns, start, len(values), rows[place])) << RANK_SHIFT | tags[place]
-            )
-    runs = runs[:count]
+        for member in members:
+            out[row_of(member)] = zero
+        for entry in range(start, stop):
+            out[ranks.columns.places[entry]] = ranks.columns.values[entry]
+    return (out,)
+
+
+@inline
+def sorted_runs(
+    ranks: Ranks, column: int, members: np.ndarray, n_classes: int, space: Workspace
+) -> tuple[int, int]:
+    """Put a node's runs in ``space.runs[0]``. Count them (0 if all ranks agree), and give a pivot.
+
+    The pivot is a run whose size and class need not be read: the last, or one that stands for all
+    the zeros of a sparse column.
+    """
+    size = ranks.columns.starts[column + 1] - ranks.columns.starts[column]
+    if len(ranks.zeros) and size <= _LOOK_UP * len(members):
+        return _filter_sparse(ranks, column, len(members), space)
+    count, by_row = len(members), ranks_by_row(ranks, column, members, space)[0]
+    runs, tags = space.runs[0][:count], space.tags
+    for place in range(count):
+        runs[place] = np.int64(by_row[row_of(members[place])]) << RANK_SHIFT | tags[place]
     low, high = _span(runs)
-    if low >= high:
-        return 0
-    if (high - low + 1) * n_classes <= (count if presorted else 4 * count + 32):
-        return _merge_in_bins(runs, low, high, n_classes, tally.bins)
-    if not presorted and count <= 32:
+    if low == high:
+        count = 0
+    elif (high - low + 1) * n_classes <= 4 * count + 32:
+        count = _merge_in_bins(runs, low, high, n_classes, space.bins)
+    elif count <= 32:
         _insertion_sort(runs)
-    elif not presorted:
-        _radix_sort(runs, tally.runs[1][:count], low, high, tally.bins)
-    return count
+    else:
+        _radix_sort(runs, space.runs[1][:count], low, high, space.bins)
+    return count, count - 1
 
 
 @inline
@@ -107,33 +97,20 @@ def _span(runs: np.ndarray) -> tuple[int, int]:
 
 
 @inline
-def _gather_sorted(by_rank: Columns, column: int, n_classes: int, tally: Tally) -> int:
-    """Filter a sparse column by the node's members, and add a run for each class's zeros."""
-    start, stop = by_rank.starts[column], by_rank.starts[column + 1]
-    rows, ranks, stored, n_stored = (
-        by_rank.rows[start:stop],
-        by_rank.values[start:stop],
-        tally.runs[1],
-        0,
-    )
-    for place in range(len(rows)):
-        tag = tally.members[rows[place]]
-        stored[np.uint64(n_stored)] = np.int64(ranks[place]) << RANK_SHIFT | tag
-        n_stored += tag != 0
-    runs, zeros, zero, negative = tally.runs[0], tally.bins, np.int64(by_rank.unstored), 0
-    for label in range(n_classes):
-        zeros[label] = tally.totals[label]
-    for place in range(n_stored):
-        zeros[class_of(stored[place])] -= size_of(stored[place])
-        runs[place] = stored[place]
-        negative += int(rank_of(stored[place]) < zero)
-    count = negative
-    for label in range(n_classes):
-        runs[np.uint64(count)] = zero << RANK_SHIFT | label << CLASS_SHIFT | zeros[label]
-        count += zeros[label] != 0
-    for place in range(n_stored - negative):
-        runs[np.uint64(count + place)] = stored[np.uint64(negative + place)]
-    return count + n_stored - negative
+def _filter_sparse(ranks: Ranks, column: int, n_members: int, space: Workspace) -> tuple[int, int]:
+    columns, runs, count = ranks.columns, space.runs[0], 0
+    for entry in range(columns.starts[column], columns.starts[column + 1]):
+        tag = space.row_tags[columns.places[np.uint64(entry)]]
+        runs[np.uint64(count)] = np.int64(columns.values[np.uint64(entry)]) << RANK_SHIFT | tag
+        count += tag != 0
+    if count in (0, n_members):
+        return count if count and rank_of(runs[0]) < rank_of(runs[count - 1]) else 0, count - 1
+    pivot, zeros = count, np.int64(ranks.zeros[column]) << RANK_SHIFT
+    while pivot and runs[np.uint64(pivot - 1)] > zeros:
+        runs[np.uint64(pivot)] = runs[np.uint64(pivot - 1)]
+        pivot -= 1
+    runs[np.uint64(pivot)] = zeros
+    return count + 1, pivot
 
 
 @inline

@@ -1,20 +1,17 @@
-"""The simplest lazy learner: answer what has been seen before, and nothing else."""
+"""Rote learning as an estimator."""
 
 import copy
 import itertools
-import numbers
-import threading
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
-import narwhals as nw
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 
-from setaccio.features.table import is_frame
+from setaccio.features.table import is_dicts
 from setaccio.learner import (
     Explanation,
     Rows,
@@ -23,12 +20,10 @@ from setaccio.learner import (
     printable,
     raise_winners,
 )
-from setaccio.learner.growing import Growing
-from setaccio.learner.store import Store, spellings
 from setaccio.learner.tabular import TableClassifier
+from setaccio.rote.exactness import LONG, refuse_rounded, tidy
+from setaccio.rote.lookup import NONE, Lookup, Matches
 from setaccio.storable import require, storable
-
-UNKNOWN = -1
 
 
 @dataclass(frozen=True)
@@ -49,34 +44,6 @@ class RoteExplanation(Explanation):
         more = f" and {len(self.ids) - 10} more" if len(self.ids) > 10 else ""
         share = f"{self.counts[self.prediction]} of {len(self.ids)} identical rows"
         return f"{label}, as in {share} (ids {', '.join(map(printable, self.ids[:10]))}{more})"
-
-
-class _Memory:
-    """A hash table from a row's bytes to the first row that has them, with its copies' labels."""
-
-    def __init__(self, lineage: object) -> None:
-        self.lineage, self.lock = lineage, threading.Lock()
-        self.table: dict[bytes, int] = {}
-        self.firsts = Growing(np.empty(0, np.intp))  # for each row
-        self.agreeing = Growing(np.empty(0, np.intp))  # for a first row: copies with its label
-        self.dissenting: defaultdict[int, Counter[int]] = defaultdict(Counter)
-
-    def catch_up(self, store: Store) -> None:
-        start, labels = len(self.firsts), store.targets[:, 0]
-        found = map(self.table.setdefault, spellings(store.rows[start:]), itertools.count(start))
-        firsts = np.fromiter(found, np.intp, len(store) - start)
-        self.agreeing.extend(np.zeros_like(firsts))
-        agree = labels[firsts] == labels[start:]
-        np.add.at(self.agreeing.view(), firsts[agree], 1)
-        for first, label in zip(
-            firsts[~agree].tolist(), labels[start:][~agree].tolist(), strict=True
-        ):
-            self.dissenting[first][label] += 1
-        self.firsts.extend(firsts)
-
-    def find(self, queries: Rows) -> np.ndarray:
-        found = map(self.table.get, spellings(queries), itertools.repeat(UNKNOWN))
-        return np.fromiter(found, np.intp, queries.shape[0])
 
 
 @storable
@@ -117,8 +84,11 @@ class RoteClassifier(TableClassifier):
         first = not self.__sklearn_is_fitted__()
         if first:
             self.fallback_ = None if self.fallback is None else clone(self.fallback)
-        elif self.fallback_ is not None:
-            self._rows(X)  # refuse bad rows before the fallback learns from them
+        else:  # refuse bad rows before the fallback or the encoder learns from them
+            if self.fallback_ is not None or not is_dicts(X):
+                self._rows(X)
+            if is_dicts(X):  # whose new keys the encoder would skip
+                refuse_rounded(X)
         if self.fallback_ is not None:
             teach = self.fallback_.fit if first else self.fallback_.partial_fit
             counted = np.arange(len(check_labels(y))) + (0 if first else self.store_.next_id)
@@ -148,10 +118,10 @@ class RoteClassifier(TableClassifier):
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's class. If any is abstained on, the array holds objects, and None for it."""
-        proba = self._proba(self._queries(X))
+        winners = self._find(self._queries(X)).winners
         if not len(self.classes_):  # every row is forgotten
-            return np.full(len(proba), None)
-        answers, unknown = self.classes_[proba.argmax(axis=1)], np.flatnonzero(~proba.any(axis=1))
+            return np.full(len(winners), None)
+        answers, unknown = self.classes_[winners], (winners == NONE).nonzero()[0]
         if len(unknown) and self.fallback_ is None:
             answers = answers.astype(object)
             answers[unknown] = None
@@ -170,8 +140,7 @@ class RoteClassifier(TableClassifier):
 
     def holds(self, X: Any) -> np.ndarray:
         """For each row, whether an identical one is stored."""
-        queries = self._queries(X)
-        return self._memory().find(queries) != UNKNOWN
+        return self._find(self._queries(X)).firsts != NONE
 
     def coverage(self, X: Any) -> float:
         """The share of the rows that are answered by rote."""
@@ -184,19 +153,18 @@ class RoteClassifier(TableClassifier):
 
     def explain(self, X: Any) -> list[RoteExplanation]:
         """The stored rows that each row is identical to."""
-        answers, memory = self.predict(X).tolist(), self._memory()
-        firsts, stored = memory.find(self._queries(X)), memory.firsts.view()
-        copies = defaultdict(list)
-        for row in np.flatnonzero(np.isin(stored, firsts)).tolist():
-            copies[stored[row]].append(row)
-        reasons = {first: self._recall(rows) for first, rows in copies.items()}
-        unknown = np.flatnonzero(firsts == UNKNOWN)
+        answers, queries = self.predict(X).tolist(), self._queries(X)
+        with self._derived() as lookup:
+            firsts = lookup.find(queries).firsts
+            known = set(firsts.tolist()) - {NONE}
+            reasons = {first: self._recall(lookup.copies(first)) for first in known}
+        unknown = np.flatnonzero(firsts == NONE)
         theirs: Iterator[Any] = itertools.repeat(None)
         if len(unknown) and hasattr(self.fallback_, "explain"):
             theirs = iter(self.fallback_.explain(_take(X, unknown)))
         return [
             RoteExplanation(answer, [], {}, next(theirs))
-            if first == UNKNOWN
+            if first == NONE
             else RoteExplanation(answer, *reasons[first])
             for answer, first in zip(answers, firsts, strict=True)
         ]
@@ -210,61 +178,24 @@ class RoteClassifier(TableClassifier):
         labels = self.classes_[np.sort(self.store_.targets[rows, 0])].tolist()
         return self.store_.ids_of(np.array(rows)).tolist(), dict(Counter(labels))
 
-    def _memory(self) -> _Memory:
-        memory = self._cache.get("memory")
-        if (
-            memory is None
-            or memory.lineage is not self.store_.lineage
-            or len(memory.firsts) > len(self.store_)
-        ):
-            memory = self._cache["memory"] = _Memory(self.store_.lineage)
-        with memory.lock:
-            if len(memory.firsts) < len(self.store_):
-                try:
-                    memory.catch_up(self.store_)
-                except BaseException:  # Ctrl-C would leave it half counted
-                    memory.lineage = None
-                    raise
-        return memory
+    def _derive(self, last: Lookup | None) -> Lookup:
+        return last if last is not None and last.catch_up(self.store_) else Lookup(self.store_)
+
+    def _find(self, queries: Rows, n_classes: int = 0) -> Matches:
+        with self._derived() as lookup:
+            return lookup.find(queries, n_classes)
 
     def _proba(self, queries: Rows) -> np.ndarray:
-        memory = self._memory()
-        firsts = memory.find(queries)
-        known = np.flatnonzero(firsts != UNKNOWN)
-        proba, firsts = np.zeros((len(firsts), len(self.classes_))), firsts[known]
-        if not len(known):
-            return proba
-        counts = np.zeros((len(known), len(self.classes_)))
-        counts[np.arange(len(known)), self.store_.targets[firsts, 0]] = memory.agreeing.view()[
-            firsts
-        ]
-        for place, first in enumerate(firsts.tolist() if memory.dissenting else ()):
-            for label, count in memory.dissenting.get(first, {}).items():
-                counts[place, label] = count
-        proba[known] = raise_winners(
-            counts / counts.sum(axis=1, keepdims=True), counts.argmax(axis=1)
-        )
+        _, winners, proba = self._find(queries, len(self.classes_))
+        if (known := winners != NONE).any():
+            proba[known] = raise_winners(proba[known], winners[known])
         return proba
 
     def _rows(self, X: Any, n_labels: int | None = None) -> Rows:
-        if self.encoder_ is not None and n_labels is not None and self.__sklearn_is_fitted__():
-            self._rows(X)  # so that a refusal comes before the encoder learns
         rows = super()._rows(X, n_labels)
-        values = rows if isinstance(rows, np.ndarray) else rows.data
-        if (np.abs(values) >= 2.0**53).any():
-            _refuse_rounded(X)
+        if tidy(rows.ravel()) if isinstance(rows, np.ndarray) else (abs(rows.data) >= LONG).any():
+            refuse_rounded(X)
         return rows
-
-
-def _refuse_rounded(X: Any) -> None:
-    """Whole numbers that float64 rounds, such as hashes, would match their neighbours."""
-    lines: Iterable[Any] = [X.data] if hasattr(X, "nnz") else X
-    if is_frame(X):
-        lines = nw.from_native(X, eager_only=True).iter_rows()
-    for line in lines:
-        for value in line.values() if isinstance(line, Mapping) else line:
-            if isinstance(value, numbers.Integral) and int(float(value)) != int(value):
-                raise ValueError(f"{value} is too long to match exactly: pass its column as text.")
 
 
 def _take(X: Any, places: np.ndarray) -> Any:
