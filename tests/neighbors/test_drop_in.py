@@ -82,6 +82,26 @@ def test_metrics_that_run_as_euclidean_ones(metric):
     assert_array_equal(model.radius_neighbors(X[7:8], distances[-1], True, True)[0][0], distances)
 
 
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_correlation_is_the_cosine_of_centred_rows(form):
+    rows = np.vstack([RNG.random((30, 7)), np.full(7, 0.1)])
+    expected = np.ones((31, 31)) - np.eye(31)  # a constant row is as an all-zero one
+    expected[:30, :30] = pairwise.pairwise_distances(rows[:30], metric="correlation")
+    model = NearestNeighbors(metric="correlation").fit(form(rows))
+    assert_allclose(model.kneighbors(rows)[0], np.sort(expected)[:, :5], atol=1e-12)
+
+
+@pytest.mark.parametrize("scale", [None, "standard"])
+@pytest.mark.parametrize("metric", ["sqeuclidean", "mahalanobis", "haversine", "l1", "cosine"])
+def test_an_index_that_has_grown_answers_as_a_new_one(metric, scale):
+    model = NearestNeighbors(metric=metric, scale=scale)
+    for stop in (10, 11, 12, 13, 80):
+        model.partial_fit(X[getattr(model, "n_samples_fit_", 0) : stop])
+        assert_array_equal(
+            model.kneighbors(QUERIES), clone(model).fit(X[:stop]).kneighbors(QUERIES)
+        )
+
+
 def test_an_undefined_distance_comes_last():
     model = NearestNeighbors(n_neighbors=2, metric="nan_euclidean").fit([[np.nan, 1], [4, 4]])
     assert_array_equal(model.kneighbors([[4, np.nan]]), [[[0, np.nan]], [[1, 0]]])

@@ -26,7 +26,7 @@ def check_settings(model: Any) -> None:
             "feature_weights='winnow' is learned on one machine: fit "
             "setaccio.KNeighborsClassifier to a sample, and pass its feature_weights_."
         )
-    if metric in ("seuclidean", "mahalanobis") and not params:
+    if metrics.learns(metric, params):
         raise ValueError(f"On Dask, metric={metric!r} needs its variances in metric_params.")
     if metric in ("precomputed", "hvdm") or model.scale == "rank":
         what = "scale='rank'" if model.scale == "rank" else f"metric={metric!r}"

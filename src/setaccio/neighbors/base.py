@@ -9,6 +9,7 @@ from sklearn import get_config
 
 from setaccio.learner import Rows
 from setaccio.neighbors import metrics
+from setaccio.neighbors.embedded import EmbeddedIndex
 from setaccio.neighbors.finder import Finder
 from setaccio.neighbors.memory import Memory
 from setaccio.neighbors.parameters import WHOLE
@@ -120,11 +121,8 @@ class NeighborsBase(Memory):
         present = self._present()
         if not len(store if present is None else present):
             raise ValueError("The model holds no row of any weight: give it some with partial_fit.")
-        index = last.finder.index if kin and last.finder.present is None else None
-        if isinstance(index, Index) and present is None and self.scale is None:
-            index.grow(store.rows)
-        else:
-            index = self._index(present)
+        grows = kin and present is None and last.finder.present is None
+        index = self._grown(last.finder.index) if grows else self._index(present)
         finder = Finder(index, store.targets, store.weights, present)
         self._cache.search = _Search(finder, made_for)
         return finder
@@ -142,6 +140,26 @@ class NeighborsBase(Memory):
         for output, code in absent:
             present &= self._store.targets[:, output] != code
         return None if present.all() else np.flatnonzero(present)
+
+    def _grown(self, index: Searcher) -> Searcher:
+        """An index of all the rows, given that of the first ones, which it may use up."""
+        rows, metric, params = (
+            self._store.rows,
+            self.effective_metric_,
+            self.effective_metric_params_,
+        )
+        if isinstance(index, Index) and self.scale is None:
+            index.grow(rows)
+        elif isinstance(index, Index):
+            scaling = self._scaling().times(self.feature_weights_)
+            index.grow(rows, metrics.own_metric(metric, params, rows.shape[1], scaling))
+        elif isinstance(index, EmbeddedIndex) and not (
+            self.scale or metrics.learns(metric, params)
+        ):
+            return index.grown(rows)
+        else:
+            return self._index(None)
+        return index
 
     def _index(self, present: np.ndarray | None) -> Searcher:
         metric, params = self.effective_metric_, self.effective_metric_params_

@@ -1,5 +1,6 @@
-"""Metrics of scikit-learn that are Euclid's in disguise, and so run on the fast engines."""
+"""Metrics of scikit-learn that are ours in disguise, and so run on the fast engines."""
 
+import copy
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -7,23 +8,36 @@ import numpy as np
 from scipy import sparse
 
 from setaccio.learner import Rows
+from setaccio.learner.growing import Growing
 from setaccio.search import Index, Metric, Neighbors, pairwise
 
 Curve = Callable[[Any], Any]
 
 
 class Disguise(NamedTuple):
-    """A distance is `outward` of the Euclidean one between rows that went through `embed`.
+    """A distance is `outward` of our `metric` between rows that went through any `embed`.
 
     `outward` rises at least in proportion, so it makes no new ties. `inward` is its inverse.
     """
 
-    embed: Callable[[Rows], Rows] = lambda rows: rows
+    embed: Callable[[Rows], np.ndarray] | None = None
     outward: Curve = np.positive
     inward: Curve = np.positive
+    metric: str = "minkowski"
 
 
 SQUARED = Disguise(outward=np.square, inward=np.sqrt)
+
+
+def correlation(prepare: Callable[[Rows], np.ndarray]) -> Disguise:
+    """The cosine distance of rows less their own means."""
+    return Disguise(lambda rows: centred(prepare(rows)), metric="cosine")
+
+
+def centred(rows: np.ndarray) -> np.ndarray:
+    """Each row less its mean, and halved lest that overflow. A constant row is exactly 0."""
+    rows = rows / 2 - rows[:, :1] / 2
+    return rows - (rows / rows.shape[1]).sum(axis=1, keepdims=True)
 
 
 def haversine(prepare: Callable[[Rows], np.ndarray]) -> Disguise:
@@ -60,8 +74,20 @@ class EmbeddedIndex:
     """The queries of a `Searcher`, for a `Disguise`."""
 
     def __init__(self, rows: Rows, disguise: Disguise, weights: np.ndarray | None = None) -> None:
-        self._embed, self._outward, self._inward = disguise
-        self._index = Index(self._embed(rows), Metric(weights=weights))
+        self._disguise, self._outward, self._inward = disguise, disguise.outward, disguise.inward
+        points = self._embed(rows)
+        self._points = None if disguise.embed is None else Growing(points)
+        self._index = Index(points, Metric(disguise.metric, weights=weights))
+
+    def grown(self, rows: Rows) -> "EmbeddedIndex":
+        """The index of `rows`, which are the present ones followed by more."""
+        if self._points is not None:
+            points = copy.copy(self._points)  # two threads may do this at once
+            if len(points) < rows.shape[0]:
+                points.extend(self._embed(rows[len(points) :]))
+            self._points, rows = points, points.view()
+        self._index.grow(rows)
+        return self
 
     def nearest(self, queries: Rows, k: int, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
         distances, rows = self._index.nearest(self._embed(queries), k, n_jobs)
@@ -80,6 +106,9 @@ class EmbeddedIndex:
     def pairwise(self, queries: Rows, n_jobs: int | None) -> np.ndarray:
         index = self._index
         return self._outward(pairwise(self._embed(queries), index.rows, index.metric, n_jobs))
+
+    def _embed(self, rows: Rows) -> Any:
+        return rows if self._disguise.embed is None else self._disguise.embed(rows)
 
     def _turned(self, found: Neighbors) -> Neighbors:
         return found._replace(distances=self._outward(found.distances))

@@ -44,7 +44,7 @@ class RowReader(Learner):
         if type(X) is not np.ndarray and is_dicts(X):
             return read_dicts(X, {}) if first else self._read_more_dicts(X)
         if self.effective_metric_ == "precomputed":
-            matrix = check_distances(X)
+            matrix = check_distances(X, finite=copy is None)
             self._check_columns(X if hasattr(X, "columns") else matrix, reset=first)
             return copy(matrix) if copy else matrix, []
         try:
@@ -119,14 +119,14 @@ def _finite_numbers(given: list[Any]) -> np.ndarray | None:
     return values if np.isfinite(values).all() else None
 
 
-def check_distances(X: Any) -> Rows:
+def check_distances(X: Any, finite: bool = True) -> Rows:
     """A precomputed matrix. In a sparse one a stored 0 is a distance, and a blank is none."""
     if sparse.issparse(X) and X.format not in ("csr", "csc", "coo", "lil"):
         raise TypeError(
             f"Sparse matrix in {X.format!r} format is not supported due to its handling of "
             "explicit zeros. Build the graph as CSR."
         )
-    matrix = check_rows(X, ordered=False)
+    matrix = check_rows(X, ordered=False, finite=finite)
     values = matrix.reshape(-1) if isinstance(matrix, np.ndarray) else matrix.data
     if values.size and values.min() < 0:
         raise ValueError(

@@ -9,10 +9,11 @@ from scipy import sparse
 
 from setaccio.compute.threads import spans
 from setaccio.learner import Rows
-from setaccio.neighbors.embedded import SQUARED, Disguise, EmbeddedIndex, haversine, mahalanobis
+from setaccio.neighbors import embedded
+from setaccio.neighbors.embedded import Disguise, EmbeddedIndex
 from setaccio.neighbors.matrix import MatrixIndex
 from setaccio.neighbors.scaling import Scaling
-from setaccio.search import Index, Metric, Searcher
+from setaccio.search import COSINE_ZERO, Index, Metric, Searcher, pairwise
 
 NORMS = {
     **dict.fromkeys(("manhattan", "cityblock", "l1"), 1.0),
@@ -63,6 +64,11 @@ def heeds_scale(metric: Any) -> bool:
     return metric not in COUNTING and metric not in _BOOLEAN
 
 
+def learns(metric: Any, params: dict[str, Any]) -> bool:
+    """Whether the metric takes its variances from the rows."""
+    return metric in ("seuclidean", "mahalanobis") and not params.keys() & {"V", "VI"}
+
+
 def own_metric(metric: Any, params: dict[str, Any], width: int, scaling: Scaling) -> Metric | None:
     """The metric as our engines know it, or None if they do not."""
     weights, offset = scaling
@@ -85,7 +91,7 @@ def numeric_index(rows: Rows, metric: Any, params: dict[str, Any], scaling: Scal
         return Index(rows, own)
     prepare = partial(_dense_and_scaled, scaling=scaling)
     if metric == "sqeuclidean" and not params:
-        return EmbeddedIndex(rows, SQUARED, scaling.weights)
+        return EmbeddedIndex(rows, embedded.SQUARED, scaling.weights)
     if metric == "seuclidean":
         variances = (
             params["V"] if "V" in params else prepare(rows).var(axis=0, ddof=int(n_rows > 1))
@@ -94,20 +100,24 @@ def numeric_index(rows: Rows, metric: Any, params: dict[str, Any], scaling: Scal
         weights = scaling.times(1 / np.where(deviations > 0, deviations, 1)).weights
         return EmbeddedIndex(rows, Disguise(), weights)
     if metric == "haversine":
-        return EmbeddedIndex(rows, haversine(prepare))
+        return EmbeddedIndex(rows, embedded.haversine(prepare))
+    if metric == "correlation" and not params and isinstance(rows, np.ndarray):
+        return EmbeddedIndex(rows, embedded.correlation(prepare))
     if metric == "mahalanobis":
         if (inverse := params.get("VI")) is None:
             covariance = (
                 params["V"] if "V" in params else np.cov(prepare(rows).T, ddof=int(n_rows > 1))
             )
             inverse = np.linalg.pinv(np.atleast_2d(covariance), hermitian=True)
-        if disguise := mahalanobis(prepare, rows, inverse):
+        if disguise := embedded.mahalanobis(prepare, rows, inverse):
             return EmbeddedIndex(rows, disguise)
         params = {"VI": inverse}
     measure = _foreign_distances(rows, metric, params, scaling)
     if callable(metric) or metric == "pyfunc":  # it holds the GIL, and may not be safe in threads
         return MatrixIndex(measure, n_rows, width + 1000, threaded=False)
-    return MatrixIndex(measure, n_rows, width)
+    index = MatrixIndex(measure, n_rows, width)
+    index.zero = COSINE_ZERO if metric == "correlation" else 0.0
+    return index
 
 
 def precomputed_index(n_rows: int, present: np.ndarray | None) -> Searcher:
@@ -145,6 +155,8 @@ def _foreign_distances(
         return block != 0 if metric in _BOOLEAN else block
 
     def between(queries: Rows, block: Rows) -> np.ndarray:
+        if metric == "correlation" and not params:
+            return pairwise(embedded.centred(queries), embedded.centred(block), Metric("cosine"), 1)
         if hasattr(metric, "pairwise"):
             return metric.pairwise(queries, block)
         finite = "allow-nan" if metric == "nan_euclidean" else True
