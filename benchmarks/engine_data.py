@@ -88,9 +88,9 @@ def hashed(split: Split, width: int = 1 << 24) -> Split:
     return tuple(map(strew, split))
 
 
-def scattered(count: int, width: int, filled: int, queries: int) -> Split:
+def scattered(count: int, width: int, filled: int, queries: int, seed: int = 0) -> Split:
     """Rows of length 1, with about `filled` values each in columns drawn uniformly."""
-    random, total = np.random.default_rng(0), count + queries
+    random, total = np.random.default_rng(seed), count + queries
     columns = random.integers(width, size=total * filled, dtype=np.int32)
     starts = np.arange(total + 1, dtype=np.int32) * filled
     both = sparse.csr_matrix((random.random(total * filled), columns, starts), (total, width))

@@ -96,6 +96,20 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def store_first(_: Any, array: Any, offset: Any, count: Any, vector: Any) -> Any:
+    """Like `store`, but writes at most `count` elements."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        count, mask = _first_lanes(builder, values[2], vector.lanes)
+        address = _address(context, builder, array, values[0], values[1], count)
+        name = f"masked.store.{suffix(values[3].type)}.p0"
+        call_llvm(builder, name, ir.VoidType(), values[3], address, _I32(1), mask)
+
+    typed = types.none(array, types.int64, types.int64, vector)
+    return (typed, emit) if array.dtype == vector.dtype else None
+
+
+@intrinsic
 def prefetch(_: Any, array: Any, offset: Any) -> Any:
     """Start fetching the cache line at `offset`, which may lie outside the array."""
 

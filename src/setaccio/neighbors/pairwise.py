@@ -4,15 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from setaccio.compute.threads import run, spans, thread_count
-from setaccio.learner import Rows, check_rows
+from setaccio.learner import check_rows
 from setaccio.neighbors import metrics
 from setaccio.neighbors.inputs import check_distances
 from setaccio.neighbors.scaling import Scaling
 from setaccio.neighbors.unsupervised import NearestNeighbors
-from setaccio.search import Index, Metric, pairwise
-
-_BAND = 48  # rows
+from setaccio.search import Index, pairwise
 
 
 def pairwise_distances(
@@ -24,7 +21,9 @@ def pairwise_distances(
     n_jobs: int | None = None,
     **metric_params: Any,
 ) -> np.ndarray:
-    """The exact float64 distance from each row of `X` to each row of `Y`.
+    """The float64 distance from each row of `X` to each row of `Y`.
+
+    Close rows lose no digits to cancellation, and identical rows are at distance 0.
 
     Parameters
     ----------
@@ -60,22 +59,8 @@ def pairwise_distances(
         if not isinstance(index, Index):
             return index.pairwise(queries, n_jobs)
         rows, own = index.rows, index.metric
-    if Y is None and rows.shape[0] > 10 * _BAND:
-        return _among(rows, own, n_jobs)
-    return pairwise(queries, rows, own, n_jobs)
+    return pairwise(rows if Y is None else queries, rows, own, n_jobs, products=True)
 
 
 def _is_numbers(X: Any) -> bool:
     return isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf"
-
-
-def _among(rows: Rows, metric: Metric, n_jobs: int | None) -> np.ndarray:
-    """The distances among `rows`: bands up to the diagonal, and their mirror images."""
-    out = np.empty((rows.shape[0], rows.shape[0]))
-
-    def fill(band: slice) -> None:
-        out[band, : band.stop] = distances = pairwise(rows[band], rows[: band.stop], metric, 1)
-        out[: band.stop, band] = distances.T
-
-    run(fill, spans(len(out), _BAND)[::-1], thread_count(n_jobs))
-    return out

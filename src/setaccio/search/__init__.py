@@ -11,7 +11,7 @@ A search has three independent parts.
 `Index` joins them, and asks `planner` which engine its queries repay.
 """
 
-from setaccio.search.direct import pairwise
+from setaccio.search.all_pairs import pairwise
 from setaccio.search.index import COSINE_ZERO, Index
 from setaccio.search.kept import TIE, Neighbors
 from setaccio.search.metric import Metric, Rows

@@ -7,14 +7,13 @@ import numpy as np
 
 from setaccio.compute.closure import Closure
 from setaccio.compute.jit import kernel
-from setaccio.compute.threads import checkpoint, run, spans, thread_count
+from setaccio.compute.threads import checkpoint
 from setaccio.search.engine import Cost, Job, even_batches
 from setaccio.search.kept import Kept, offer
 from setaccio.search.metric import Metric, Rows
-from setaccio.search.pairs import like, measuring, stored
 from setaccio.search.survey import values_per_row
 
-_CACHED_VALUES = 1 << 15  # so many stay in cache while a batch of queries passes over them
+CACHED_VALUES = 1 << 15  # so many stay in cache while a batch of queries passes over them
 STEP = 2e8
 """The most nanoseconds that one kernel call should take, so that Ctrl-C is soon heard."""
 THREADED = 4e5
@@ -58,32 +57,8 @@ class Direct:
         return even_batches(queries.shape[0], self._width, k, threads, max(most, 16))
 
     def scan(self, queries: Rows, measure: Closure, kept: Kept) -> None:
-        block = 1 + _CACHED_VALUES // (self._width + 1)
+        block = 1 + CACHED_VALUES // (self._width + 1)
         step = 1 + int(STEP / (self._pair_cost * len(kept.limits)))
         for start in self._members[::step]:
             checkpoint()
             _scan(start, min(start + step, self._members.stop), block, measure, kept)
-
-
-@kernel
-def _fill(measure: Closure, first: int, last: int, out: np.ndarray) -> None:
-    for query in range(len(out)):
-        for row in range(first, last):
-            out[query, row] = measure.distance(query, row)
-
-
-def pairwise(queries: Rows, rows: Rows, metric: Metric, n_jobs: int | None = None) -> np.ndarray:
-    """The exact distance from every query to every row."""
-    rows = stored(rows)
-    out = np.empty((queries.shape[0], rows.shape[0]))
-    width = values_per_row(rows) + 1
-
-    def fill(span: slice) -> None:
-        with measuring(like(rows, queries[span]), rows, metric) as measure:
-            for block in spans(rows.shape[0], _CACHED_VALUES // width):
-                checkpoint()
-                _fill(measure, block.start, block.stop, out[span])
-
-    threads = thread_count(n_jobs) if out.size * pair_cost(rows, metric) > THREADED else 1
-    run(fill, spans(len(out), min(256, (1 << 20) // width, -(-len(out) // threads))), threads)
-    return out
