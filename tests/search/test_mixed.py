@@ -81,3 +81,17 @@ def test_the_unit_of_a_column_does_not_matter(size, scale):
     )
     assert_allclose(scaled.pairwise(rows * size), plain.pairwise(rows))
     assert np.isfinite(scaled.pairwise(np.array([[1.7e308]]))).all()
+
+
+@pytest.mark.parametrize("scale", mixed.SCALES)
+@pytest.mark.parametrize("name", mixed.MIXED)
+@pytest.mark.parametrize("width", [6, 8])
+def test_growing_equals_building_at_once(name, scale, width):
+    rows, queries, labels = draw(0, 80, 0.1)
+    rows, queries, nominal = rows[:, :width].copy(), queries[:, :width], NOMINAL[:width]
+    labels[60], rows[70, -1] = 3, 5
+    index = MixedIndex(rows[:1], nominal, name, labels[:1], scale=scale)
+    for count in [*range(2, 76), 80]:
+        index = index.grown(rows[:count], nominal, labels[:count])
+        built = MixedIndex(rows[:count], nominal, name, labels[:count], scale=scale)
+        assert_array_equal(index.pairwise(queries), built.pairwise(queries))

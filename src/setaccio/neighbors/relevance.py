@@ -89,7 +89,7 @@ def learn_weights(
 ) -> np.ndarray:
     """Update the weights `start`, from the rows of `index` whose label is not negative."""
     chosen, columns, weights = _sample(labels), index.layout.order, start.copy()
-    rows, classes = Cells(*(part[chosen] for part in index.cells)), labels[chosen]
+    rows, classes = index.layout.cells.take(chosen), labels[chosen]
     ruled = index.varied("hvdm" if metric == "hvdm" else "heom", labels, 1, None)
     threads = thread_count(n_jobs) if ASKED * len(chosen) * len(columns) > _THREADED_TERMS else 1
     live, random = start[columns] > 0, np.random.default_rng(0)
@@ -134,7 +134,7 @@ def _mean_terms(
     means = np.zeros((len(asked), 2, len(rule.weights)))
 
     def compare(span: slice) -> None:
-        queries = Cells(*(part[asked[span]] for part in rows))
+        queries = rows.take(asked[span])
         kept, own = keep(Goal(NEAREST), 2 * LANES, 0), np.empty(LANES, np.int64)
         _compare(rule, rows, labels, queries, asked[span], new_batch(rule), kept, own, means[span])
 

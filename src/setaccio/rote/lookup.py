@@ -82,7 +82,7 @@ class Lookup:
 
 
 @inline
-def _probe(table: _Table, rows: Any, row: int) -> tuple[int, int, int]:
+def _probe(table: _Table, rows: Any, row: int) -> tuple[int, Any, Any]:
     """The stored row identical to one of `rows`, or `NONE`; its slot; and the digest's bits."""
     digest = np.int64(rows.digest(row) >> np.uint64(1))
     slot, tag = digest & len(table.slots) - 1, digest >> _ROW_BITS << _ROW_BITS

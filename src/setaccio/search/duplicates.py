@@ -1,6 +1,6 @@
 """Find identical rows, so that engines index each once and a thousand copies cost as one."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class _Dense(NamedTuple):
     def digest(self, row: int) -> np.uint64:
         return _mix(np.uint64(0), self.words[row])
 
-    def equal(self, a: int, other: "_Dense", b: int) -> bool:
+    def equal(self, a: int, other: Any, b: int) -> bool:
         return _same(self.words[a], other.words[b])
 
 
@@ -55,7 +55,7 @@ class _Sparse(NamedTuple):
         span = slice(self.starts[row], self.starts[row + 1])
         return _mix(_mix(np.uint64(0), self.words[span]) * np.uint64(3), self.columns[span])
 
-    def equal(self, a: int, other: "_Sparse", b: int) -> bool:
+    def equal(self, a: int, other: Any, b: int) -> bool:
         first = slice(self.starts[a], self.starts[a + 1])
         second = slice(other.starts[b], other.starts[b + 1])
         return _same(self.columns[first], other.columns[second]) and _same(

@@ -1,7 +1,9 @@
 """A query's path as a rule, in the user's own names."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -116,7 +118,10 @@ class Narrator:
             store,
         )
         self._given_names = None if names is None else list(names)
-        self._names = encoder.names if names is None and encoder else self._given_names
+        known = (
+            encoder.names if names is None and encoder else list(map(str, self._given_names or ()))
+        )
+        self._name: Callable[[int], str] = known.__getitem__ if known else "x{}".format
 
     def paths(self, sapling: Sapling, queries: Lines) -> list[Path]:
         """Each query's path in a thorough tree."""
@@ -181,14 +186,18 @@ class Narrator:
         numbers = np.empty(drawn, np.int64)
         tests = tree.tests[numbers[: _list_tests(tree, node, drawn, numbers)]]
         best = tests[np.argsort(-tests["score"], kind="stable")[:MOST_CANDIDATES]]
-        columns = best["column"].tolist()
-        lows = np.where(self._training.forms[columns] == EVERY_VALUE, GAP, best["low"])
-        values = map(self._value, columns, lows.tolist(), best["most"].tolist())
+        columns, values = best["column"].tolist(), best["most"].tolist()
+        for place in np.flatnonzero(~self._numeric[columns] | (best["low"] == GAP)).tolist():
+            whole = self._training.forms[columns[place]] == EVERY_VALUE
+            low = GAP if whole else best["low"][place]
+            values[place] = self._value(columns[place], low, values[place])
         fields = map(self._name, columns), values, best["gain"].tolist(), best["score"].tolist()
-        return tuple(map(Candidate._make, zip(*fields, strict=True)))
+        return tuple(map(tuple.__new__, repeat(Candidate), zip(*fields, strict=True)))
 
-    def _name(self, column: int) -> str:
-        return f"x{column}" if self._names is None else str(self._names[column])
+    @cached_property
+    def _numeric(self) -> np.ndarray:
+        kinds = self._encoder.kinds if self._encoder else ["number"] * len(self._training.forms)
+        return np.array([kind == "number" for kind in kinds])
 
     def _value(self, column: int, low: int, value: float) -> Any:
         """A test's threshold or category. None for a boolean, or a test of presence."""

@@ -57,6 +57,7 @@ class Forest:
         most = self._capacity if settings.n_trees == 1 else 2 * self._capacity + 64
         self._n_log_n = n_log_n_table(most)
         self._alphabet = _alphabet(encoder)
+        self._asked = False
         self._begin(store, encoder, n_classes)
 
     def catch_up(

@@ -215,9 +215,11 @@ def _split(
             tree.members[start + place] = tree.members[node.start + place]
     members, form = tree.members[start : start + count], training.forms[test.column]
     ranks = ranks_by_row(training.ranks, test.column, members, space)[0]
-    low, high = np.int64(test.low), np.int64(test.low + test.high) >> 1
-    if test.low == GAP or form == THRESHOLD:
-        low, high = GAP + 1, 1 << ROW_BITS + 1 if test.low == GAP else low
+    low, high = test.low, (test.low + test.high) >> 1
+    if test.low == GAP:
+        low, high = GAP + 1, 2 << ROW_BITS
+    elif form == THRESHOLD:
+        low, high = GAP + 1, test.low
     gaps = 0 if len(training.ranks.zeros) else _move_first(members, ranks, GAP, GAP)
     cut = gaps + _move_first(members[gaps:], ranks, low, high)
     test.child = _take(room, NODES, 2)
@@ -236,7 +238,7 @@ def _split(
             child.test = _take(room, TESTS, 1)
             half = tree.tests[child.test]
             half.column = test.column
-            half.low, half.high = (high + 1, np.int64(test.high)) if side else (low, high)
+            half.low, half.high = high + 1 if side else low, test.high if side else high
             _complete(training, half, 0)
 
 

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from setaccio.compute.jit import inline, kernel
 from setaccio.compute.threads import run, spans
@@ -36,7 +37,7 @@ def rank(rows: Rows, room: int, threads: int) -> Ranks:
     (n_rows, width), dense = rows.shape, isinstance(rows, np.ndarray)
     if not dense and rows.size < _THIN * n_rows * width:
         return _rank_sparse(as_lines(rows), width)
-    lines: Any = rows.T if dense else rows.T.tocsr()
+    lines: Any = rows.T if dense else sparse.csr_array(rows.T)
     ranks, spare = np.empty((width, n_rows + room), np.uint32), np.empty(room)
 
     def rank_block(span: slice) -> list[np.ndarray]:

@@ -51,7 +51,7 @@ def ranks_by_row(
     out, zero = space.row_ranks, ranks.zeros[column]
     if stop - start > _LOOK_UP * len(members):
         for member in members:
-            out[row_of(member)] = cell(ranks.rows, np.int64(row_of(member)), column, zero)
+            out[row_of(member)] = cell(ranks.rows, int(np.int64(row_of(member))), column, zero)
     else:
         for member in members:
             out[row_of(member)] = zero

@@ -100,18 +100,22 @@ class TableEncoder:
         require(isinstance(rows, np.ndarray) and rows.dtype == np.float64, "rows of float64")
         require(rows.shape[1:] == (len(self.names),), "one value a column")
         require(not np.isinf(rows).any(), "finite values")
-        for column in np.flatnonzero(self.nominal):
-            count = 2 if self.kinds[column] == "boolean" else len(self.categories[column])
-            codes = rows[~np.isnan(rows[:, column]), column]
-            require(((codes >= 0) & (codes < count) & (codes % 1 == 0)).all(), "known categories")
+        columns = np.flatnonzero(self.nominal)
+        counts = [2 if self.kinds[j] == "boolean" else len(self.categories[j]) for j in columns]
+        for span in spans(len(rows), _CACHED_CELLS // max(len(columns), 1)):
+            codes = rows[span].take(columns, axis=1)
+            wrong = (codes < 0) | (codes >= counts) | (np.floor(codes) < codes)
+            require(not wrong.any(), "known categories")
 
     def check_state(self) -> None:
         lists = self.names, self.kinds, self.categories, *self.categories
         require(all(type(each) is list for each in lists), "lists of names, kinds and categories")
         require(len(self.names) == len(self.kinds) == len(self.categories), "a kind a column")
-        require(all(kind in get_args(Kind) for kind in self.kinds), "known kinds of column")
-        for words in [self.names, *self.categories]:
-            require(all(isinstance(text, str) for text in words), "names that are text")
+        require(set(self.kinds) <= set(get_args(Kind)), "known kinds of column")
+        for words in filter(None, [self.names, *self.categories]):
+            require(
+                all(issubclass(cls, str) for cls in set(map(type, words))), "names that are text"
+            )
             require(len(set(words)) == len(words), "distinct names")
 
     def __getstate__(self) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from setaccio.search.index import Index
 from setaccio.search.kept import Goal, Kept
 from setaccio.search.metric import Metric
 from setaccio.search.mixed.layout import Layout
-from setaccio.search.mixed.scan import LANES, Cells, Rule, fill, new_batch, scan
+from setaccio.search.mixed.scan import LANES, Rule, fill, new_batch, scan
 from setaccio.search.searcher import Copies, Plan, Positions, Searcher
 
 MIXED = {"gower": (1, "minmax"), "heom": (2, "minmax"), "hvdm": (2, "standard")}
@@ -19,7 +19,6 @@ MIXED = {"gower": (1, "minmax"), "heom": (2, "minmax"), "hvdm": (2, "standard")}
 
 SCALES = ("minmax", "standard", "robust", "rank")
 
-_NONE = np.empty(0)
 _TERM_COST = 0.05  # nanoseconds
 _MANY_NUMBERS = 400_000
 _MANY_PAIRS = 2e7  # from which it pays to look for identical rows
@@ -29,8 +28,8 @@ class MixedIndex(Searcher):
     """Exact search of float64 `rows`, in which NaN is a gap and `nominal` columns hold codes.
 
     `labels` are the class codes that hvdm needs; it leaves out any that are negative. `p`, 1 or 2,
-    and `scale`, one of `SCALES`, replace the distance's own. All is learned from `rows` at once,
-    but for the columns' ranges if `extent` gives their lows and highs, as two rows.
+    and `scale`, one of `SCALES`, replace the distance's own. All is learned from `rows`, but for
+    the columns' ranges if `extent` gives their lows and highs, as two rows.
     """
 
     def __init__(
@@ -46,10 +45,8 @@ class MixedIndex(Searcher):
     ) -> None:
         if scale not in (None, *SCALES):
             raise ValueError(f"scale must be None or one of {SCALES}, not {scale!r}.")
-        self._rows = rows
-        self.layout = Layout(rows if extent is None else extent, nominal, scale or MIXED[name][1])
-        self.cells = self.layout.split(rows)
-        self._follow(self._rule(name, labels, p, weights))
+        self._rows, self.layout = rows, Layout(rows, nominal, scale or MIXED[name][1], extent)
+        self._choose(name, labels, p, weights)
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -59,53 +56,86 @@ class MixedIndex(Searcher):
     ) -> "MixedIndex":
         """The same rows and scale under another distance, at little cost."""
         twin = copy.copy(self)
-        twin._follow(self._rule(name, labels, p, weights))
+        twin._choose(name, labels, p, weights)
+        return twin
+
+    def grown(
+        self, rows: np.ndarray, nominal: np.ndarray, labels: np.ndarray | None
+    ) -> "MixedIndex":
+        """The index of `rows`, which begin with this one's. Mostly it reads only the new ones."""
+        twin = copy.copy(self)
+        twin._rows, twin.layout = rows, self.layout.grown(rows, nominal)
+        kin = twin.layout.columns is self.layout.columns
+        if (
+            kin
+            and labels is not None
+            and self._counts.shape[1] > labels[len(self) :].max(initial=0)
+        ):
+            twin._counts = self._counts.copy()
+            twin.layout.count_classes(labels, len(self), twin._counts)
+            twin._follow()
+        else:
+            twin._choose(self._name, labels, self._p, self._weights)
         return twin
 
     def pairwise(self, queries: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
         """The distance from every query to every row."""
-        out = np.empty((len(queries), len(self)))
+        out, rule = np.empty((len(queries), len(self))), self.rule
 
         def work(positions: Positions) -> None:
-            rule, cells = self.rule, self.layout.split(queries[positions])
-            fill(rule, self.cells, cells, new_batch(rule), out[positions[0] : positions[-1] + 1])
+            lines = slice(positions[0], positions[-1] + 1)
+            asked = self.layout.split(queries[lines])
+            fill(rule, self.layout.cells, asked, new_batch(rule), out[lines])
 
         run(work, *self._batches(np.arange(len(queries)), 0, n_jobs))
         return out
 
-    def weighted(self, weights: np.ndarray) -> Rule:
+    def weighted(self, weights: np.ndarray | None) -> Rule:
         """The rule under other `weights`."""
-        return _weigh(self.rule, self.layout, weights)
+        layout, squared, averaged = self.layout, self._p == 2, self._name == "gower"
+        ordered = np.ones(len(layout.order)) if weights is None else weights[layout.order] * 1.0
+        numeric = ordered[len(layout.columns.nominal) :]
+        gap_terms = numeric * (0 if averaged else numeric if squared else 1)
+        factors = numeric * layout.factors
+        firsts = layout.columns.firsts
+        return Rule(firsts, self._profiles, ordered, factors, gap_terms, squared, averaged)
 
-    def _follow(self, rule: Rule) -> None:
-        """Many numbers with no gaps are a weighted Minkowski problem, which has faster engines."""
-        self.rule, self._plain, cells = rule, None, self.cells
-        if cells.numbers.size > _MANY_NUMBERS and not (cells.codes.size or cells.gapped.any()):
-            total = rule.weights.sum() if rule.averaged else 1.0
-            if total > 0:
-                self._plain = Index(
-                    cells.numbers, Metric("minkowski", 1 + rule.squared, rule.factors / total)
-                )
-
-    def _rule(
+    def _choose(
         self, name: str, labels: np.ndarray | None, p: float | None, weights: np.ndarray | None
-    ) -> Rule:
-        layout, p = self.layout, MIXED[name][0] if p is None else p
+    ) -> None:
+        p, columns = MIXED[name][0] if p is None else p, self.layout.columns
         if p not in (1, 2) or (name == "gower" and p != 1):
             raise ValueError(f"heom and hvdm take p=1 or p=2, and gower p=1, not p={p}.")
-        profiles = np.empty((layout.firsts[-1], 0))
-        if name == "hvdm" and len(layout.nominal):
+        self._name, self._p, self._counts = name, p, np.empty((columns.firsts[-1], 0))
+        self._weights = None if weights is None else np.asarray(weights, np.float64)
+        if name == "hvdm" and len(columns.nominal):
             if labels is None:
                 raise ValueError(
                     "hvdm compares categories by their classes, and there are none. Use heom."
                 )
-            profiles = layout.profiles(self.cells.codes, labels)
-        rule = Rule(layout.firsts, profiles, _NONE, _NONE, _NONE, p == 2, name == "gower")
-        return _weigh(rule, layout, np.ones(self._rows.shape[1]) if weights is None else weights)
+            self._counts = np.zeros((columns.firsts[-1], max(1, labels.max() + 1)))
+            self.layout.count_classes(labels, 0, self._counts)
+        self._follow()
+
+    def _follow(self) -> None:
+        """Make the rule. Many numbers with no gaps are Minkowski's problem, with faster engines."""
+        self._profiles = self._counts  # P(class | category); 0 for one that no labelled row has
+        if self._counts.size:
+            self._profiles = self._counts / np.maximum(self._counts.sum(axis=1, keepdims=True), 1)
+        rule, cells = self.weighted(self._weights), self.layout.cells
+        self.rule, self._plain = rule, None
+        if cells.numbers.size > _MANY_NUMBERS and not (cells.codes.size or cells.gapped.any()):
+            total = rule.weights.sum() if rule.averaged else 1.0
+            if total > 0:
+                metric = Metric("minkowski", self._p, rule.factors / total)
+                self._plain = Index(cells.numbers, metric)
 
     def _batches(
         self, order: np.ndarray, k: int, n_jobs: int | None
     ) -> tuple[list[Positions], int]:
+        """Equal batches for each thread, of whole groups of lanes, in bounded time and memory."""
+        if len(order) <= LANES:
+            return [order], 1
         cost = len(self) * len(self.layout.order) * _TERM_COST + 100 * k + 100
         threads = thread_count(n_jobs) if len(order) * cost > 2 * THREADED else 1
         groups = -(-len(order) // LANES)
@@ -117,30 +147,21 @@ class MixedIndex(Searcher):
     def _plan(self, queries: np.ndarray, goal: Goal, n_jobs: int | None) -> Plan:
         if self._plain is not None and not (asked := self.layout.split(queries)).gapped.any():
             return self._plain._plan(asked.numbers, goal, n_jobs)
-        cells, numbers, copies = self.cells, np.arange(len(self)), Copies()
-        order = np.arange(len(queries))
+        rule, cells, nominal = self.rule, self.layout.cells, self.layout.columns.nominal
+        numbers, order, copies = np.arange(len(self)), np.arange(len(queries)), Copies()
         if len(queries) * len(self) > _MANY_PAIRS:
             copies = find_copies(self._rows, 1)
             if copies.first.size:
                 numbers = np.flatnonzero(copies.first == numbers)
-                cells = Cells(*(part[numbers] for part in cells))
-            if len(self.layout.nominal):  # queries that are alike reject the same rows early
-                order = np.lexsort(queries[:, self.layout.nominal].T)
+                cells = cells.take(numbers)
+            if len(nominal):  # queries that are alike reject the same rows early
+                order = np.lexsort(queries[:, nominal].T)
 
         def search(positions: Positions, kept: Kept) -> None:
-            rule, asked = self.rule, self.layout.split(queries[positions])
-            batch = new_batch(rule)
+            asked, batch = self.layout.split(queries.take(positions, axis=0)), new_batch(rule)
             for part in spans(len(numbers), int(STEP / _TERM_COST / LANES / queries.shape[1])):
                 checkpoint()
-                rows = Cells(*(each[part] for each in cells))
-                scan(rule, rows, numbers[part], asked, batch, kept)
+                scan(rule, cells.take(part), numbers[part], asked, batch, kept)
 
         batches, threads = self._batches(order, goal.k, n_jobs)
         return Plan(batches, search, threads, copies)
-
-
-def _weigh(rule: Rule, layout: Layout, weights: np.ndarray) -> Rule:
-    weights = np.asarray(weights, np.float64)[layout.order]
-    numeric = weights[len(layout.nominal) :]
-    gap_terms = numeric ** (1 + rule.squared) * (not rule.averaged)
-    return rule._replace(weights=weights, factors=numeric * layout.factors, gap_terms=gap_terms)

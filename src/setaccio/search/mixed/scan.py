@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from setaccio.compute import vector as v
+from setaccio.compute.arrays import aligned
 from setaccio.compute.jit import inline, kernel, subroutine
 from setaccio.search.kept import Kept, offer
 
@@ -29,6 +30,9 @@ class Cells(NamedTuple):
     """float64, NaN for a gap."""
     gapped: np.ndarray
     """Whether each row has any gap."""
+
+    def take(self, rows: Any) -> "Cells":
+        return Cells(self.codes[rows], self.numbers[rows], self.gapped[rows])
 
 
 class Rule(NamedTuple):
@@ -66,13 +70,10 @@ class Batch(NamedTuple):
 
 
 def new_batch(rule: Rule) -> Batch:
-    lines = len(rule.profiles), len(rule.factors), len(rule.weights) + 1, 1, 1, BLOCK
-    memory = np.empty(sum(lines) * LANES + 8)
-    aligned = memory[-memory.ctypes.data % 64 // 8 :][: sum(lines) * LANES]
-    terms, numbers, counted, gapped, bounds, totals = np.split(
-        aligned.reshape(-1, LANES), np.cumsum(lines[:-1])
-    )
-    return Batch(terms, numbers, counted, gapped[0], bounds[0], totals)
+    codes, numbers = len(rule.profiles), len(rule.profiles) + len(rule.factors)
+    lines = aligned((numbers + len(rule.weights) + 3 + BLOCK, LANES), np.float64)
+    counted, gapped, bounds = lines[numbers : -BLOCK - 2], lines[-BLOCK - 2], lines[-BLOCK - 1]
+    return Batch(lines[:codes], lines[codes:numbers], counted, gapped, bounds, lines[-BLOCK:])
 
 
 @subroutine
@@ -85,10 +86,8 @@ def load(rule: Rule, queries: Cells, first: int, batch: Batch) -> None:
             if column < n_nominal:
                 present = queries.codes[query, column] != rule.firsts[column]
             else:
-                value = batch.numbers[column - n_nominal, lane] = queries.numbers[
-                    query, column - n_nominal
-                ]
-                present = value == value
+                value = queries.numbers[query, column - n_nominal]
+                batch.numbers[column - n_nominal, lane], present = value, value == value
                 gapped |= not present
             batch.counted[column, lane] = rule.weights[column] * present
             total += rule.weights[column] * present
@@ -103,23 +102,16 @@ def _load_terms(rule: Rule, queries: Cells, first: int, column: int, batch: Batc
     weight *= weight if rule.squared else 1.0
     for lane in range(LANES):
         batch.totals[0, lane] = queries.codes[min(first + lane, len(queries.gapped) - 1), column]
-    own = v.load(batch.totals, 0, LANES)
+    own, unlike = v.load(batch.totals, 0, LANES), v.splat(1.0 * (not rule.profiles.shape[1]), LANES)
     for code in range(gap, stop):
-        v.store(
-            batch.terms,
-            code * LANES,
-            v.where(own == code, 0.0, v.splat(1.0 * (not rule.profiles.shape[1]), LANES)),
-        )
+        v.store(batch.terms, code * LANES, v.where(own == code, 0.0, unlike))
     for label in range(rule.profiles.shape[1]):
         for lane in range(LANES):
             batch.totals[1, lane] = rule.profiles[int(batch.totals[0, lane]), label]
         for code in range(gap, stop):
             change = v.load(batch.totals, LANES, LANES) - rule.profiles[code, label]
-            v.store(
-                batch.terms,
-                code * LANES,
-                v.load(batch.terms, code * LANES, LANES) + change * change,
-            )
+            term = v.load(batch.terms, code * LANES, LANES) + change * change
+            v.store(batch.terms, code * LANES, term)
     for code in range(gap, stop):
         term = v.load(batch.terms, code * LANES, LANES)
         if rule.profiles.shape[1] and not rule.squared:
@@ -150,20 +142,16 @@ def measure(rule: Rule, rows: Cells, start: int, stop: int, batch: Batch) -> int
             total = total + v.load(batch.terms, codes[column] * LANES, LANES)
         if len(codes) and not v.bits(total <= bounds):
             continue
-        clean = complete and not rows.gapped[row]
+        clean, lanes, factors = complete and not rows.gapped[row], batch.numbers, rule.factors
         if clean and rule.squared:  # the choices are made outside these loops, which are the cost
             for column in range(len(numbers)):
-                total = _add_square(
-                    total, batch.numbers, column, numbers[column], rule.factors[column]
-                )
+                total = _add_square(total, lanes, column, numbers[column], factors[column])
         elif clean:
             for column in range(len(numbers)):
-                total = _add_size(
-                    total, batch.numbers, column, numbers[column], rule.factors[column]
-                )
+                total = _add_size(total, lanes, column, numbers[column], factors[column])
         else:
             for column in range(len(numbers)):
-                given = total, batch.numbers, column, numbers[column], rule.factors[column]
+                given = total, lanes, column, numbers[column], factors[column]
                 added = _add_square(*given) if rule.squared else _add_size(*given)
                 total = v.where(added == added, added, total + rule.gap_terms[column])
         v.store(batch.totals, (row - start) * LANES, total)
@@ -179,13 +167,11 @@ def distance(rule: Rule, rows: Cells, row: int, batch: Batch, lane: int, total: 
     if rows.gapped[row]:
         counted = 0.0
         for column in range(n_nominal):
-            counted += batch.counted[column, lane] * (
-                rows.codes[row, column] != rule.firsts[column]
-            )
+            present = rows.codes[row, column] != rule.firsts[column]
+            counted += batch.counted[column, lane] * present
         for column in range(rows.numbers.shape[1]):
-            counted += batch.counted[n_nominal + column, lane] * (
-                not np.isnan(rows.numbers[row, column])
-            )
+            present = not np.isnan(rows.numbers[row, column])
+            counted += batch.counted[n_nominal + column, lane] * present
     return total / counted if counted else 1.0
 
 
@@ -199,29 +185,23 @@ def scan(
         for start in range(0, len(numbers), BLOCK):
             for lane in range(LANES):
                 limit = kept.limits[first + lane] if first + lane < len(kept.limits) else -1.0
-                # A pair's weights sum to no more than the query's. With none, any total is 0.
-                stretch = (
-                    max(batch.counted[-1, lane], 1e-300)
-                    if rule.averaged
-                    else abs(limit)
-                    if rule.squared
-                    else 1.0
-                )
+                stretch = abs(limit) if rule.squared else 1.0
+                if (
+                    rule.averaged
+                ):  # a pair's weights sum to no more than the query's, which may be 0
+                    stretch = max(batch.counted[-1, lane], 1e-300)
                 batch.bounds[lane] = limit * stretch * _ROUNDING
             near = measure(rule, rows, start, min(start + BLOCK, len(numbers)), batch)
             while near:
                 place = v.trailing_zeros(near)
                 near &= near - 1
-                lanes = v.bits(
-                    v.load(batch.totals, place * LANES, LANES) <= v.load(batch.bounds, 0, LANES)
-                )
+                totals, row = batch.totals[place], start + place
+                lanes = v.bits(v.load(totals, 0, LANES) <= v.load(batch.bounds, 0, LANES))
                 while lanes:
                     lane = v.trailing_zeros(lanes)
                     lanes &= lanes - 1
-                    found = distance(
-                        rule, rows, start + place, batch, lane, batch.totals[place, lane]
-                    )
-                    offer(kept, first + lane, numbers[start + place], found)
+                    found = distance(rule, rows, row, batch, lane, totals[lane])
+                    offer(kept, first + lane, numbers[row], found)
 
 
 @kernel
@@ -234,6 +214,5 @@ def fill(rule: Rule, rows: Cells, queries: Cells, batch: Batch, out: np.ndarray)
             measure(rule, rows, start, stop, batch)
             for lane in range(min(LANES, len(out) - first)):
                 for row in range(start, stop):
-                    out[first + lane, row] = distance(
-                        rule, rows, row, batch, lane, batch.totals[row - start, lane]
-                    )
+                    total = batch.totals[row - start, lane]
+                    out[first + lane, row] = distance(rule, rows, row, batch, lane, total)
