@@ -29,7 +29,8 @@ def _rivals(form: str, count: int) -> tuple[Any, Any, Any, np.ndarray]:
     sample, votes = inputs.numbers(count), {"weights": "distance"}
     steps = [DictVectorizer(sparse=False)] * (form == "dicts")
     if form == "sparse":
-        ours, steps = setaccio.Model("knn", votes), [KNeighborsClassifier(metric="cosine", **votes)]
+        votes["metric"] = "cosine"
+        ours, steps = setaccio.Model("knn", votes), [KNeighborsClassifier(**votes)]
     else:
         ours = setaccio.Model("knn", {"scale": "standard", **votes})
         steps += [StandardScaler(), KNeighborsClassifier(algorithm="brute", **votes)]

@@ -214,3 +214,10 @@ def test_refused_examples_leave_the_model_as_it_was(learner):
             model.partial_fit(X, y)
     np.testing.assert_array_equal(model.predict_proba(texts), before)
     assert model.n_samples_seen_ == 60
+
+
+@pytest.mark.parametrize("gap", [None, float("nan")])
+def test_a_later_gap_of_either_kind_becomes_the_mean(gap):
+    table = pl.DataFrame({"a": [0.0, 4.0, 11.0], "b": [1.5, 1.5, 1.5]})
+    model = Model("knn", {"n_neighbors": 1}).fit(table, list("xyz"))
+    assert model.predict(pl.DataFrame({"a": [gap, 10.0], "b": [1.5, 1.5]})).tolist() == ["y", "z"]

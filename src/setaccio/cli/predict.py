@@ -135,8 +135,7 @@ def _kept(rows: Any, wanted: list[str]) -> Any:
 def _warn_of_stored_rows(model: Any, X: Any) -> None:
     from setaccio.workflow import inputs
 
-    sample = inputs.spread(inputs.count(X), _SAMPLE)
-    if model.is_lazy and model.holds(inputs.take(X, sample)).mean() > 0.9:
+    if model.is_lazy and model.holds(inputs.sample(X, _SAMPLE)).mean() > 0.9:
         say(
             "These are the model's own training rows, so they find themselves, and the answers "
             "look better than they are. For honest ones, use evaluate --predictions FILE."

@@ -5,11 +5,9 @@ from dataclasses import replace
 from inspect import signature
 from typing import Any, NamedTuple
 
-import numpy as np
 from scipy import sparse
 
 import setaccio
-from setaccio.features import TableEncoder
 from setaccio.workflow import inputs
 from setaccio.workflow.expansion import Expansion, Numbers
 from setaccio.workflow.preparation import Preparation
@@ -155,11 +153,8 @@ def _preparation(name: str, params: Mapping[str, Any], X: Any, found: Survey) ->
     columns = found.ordinary + found.text if name == "rote" else found.ordinary
     if isinstance(X, list) and columns:  # later dicts may bring new keys
         return Preparation(None, text, found.ids, expansion)
-    means = None
     takes_gaps = name in ("tree", "rote") or params.get("metric") in TABLE_METRICS
-    if expansion is None and found.shape != "mixed" and not takes_gaps:
-        sample = inputs.take(X, inputs.spread(inputs.count(X), 10_000))
-        means = np.nanmean(TableEncoder().learn(inputs.select(sample, columns)), axis=0).tolist()
+    means = None if takes_gaps or expansion is not None else found.means
     return Preparation(columns, text, found.ids, expansion, means)
 
 

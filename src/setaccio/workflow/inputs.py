@@ -64,6 +64,11 @@ def spread(n_rows: int, most: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False))
 
 
+def sample(X: Any, most: int) -> Any:
+    """The rows that `spread` draws."""
+    return X if count(X) <= most else take(X, spread(count(X), most))
+
+
 def select(table: Any, names: Sequence[str]) -> Any:
     """The columns with these names, in this order. A dict may lack some; a frame may not."""
     if isinstance(table, list):

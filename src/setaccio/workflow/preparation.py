@@ -1,6 +1,7 @@
 """From the user's rows to the rows that a learner takes."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import narwhals as nw
@@ -71,12 +72,9 @@ class Preparation:
             return blank_rows(encoder, table)
         if isinstance(table, list):
             return np.array([all(v is None or v != v for v in x.values()) for x in table])
-        first = table[:, :1] if inputs.is_matrix(X) else nw.from_native(table)[:, :1].to_native()
-        blank = np.isnan(TableEncoder().learn(first)[:, 0])
-        if blank.any():
-            values = TableEncoder().learn(inputs.take(table, np.flatnonzero(blank)))
-            blank[blank] = np.isnan(values).all(axis=1)
-        return blank
+        if inputs.is_matrix(table) and not np.isnan(table[:, 0]).any():
+            return np.zeros(len(table), bool)
+        return _gaps(table).all(axis=1)
 
     def _ordinary(self, X: Any) -> Any:
         """The ordinary columns, or None if there is only text."""
@@ -93,10 +91,15 @@ class Preparation:
         means = dict(zip(self.columns or (), self.means or (), strict=True))
         if isinstance(table, list):
             return [means | {k: v for k, v in x.items() if v is not None and v == v} for x in table]
+        has_gaps = _gaps(table).any(axis=0)
+        if not has_gaps.any():
+            return table
         frame = nw.from_native(table, eager_only=True)
-        gaps = zip(frame.columns, frame.null_count().row(0), means.values(), strict=True)
-        filled = [frame[name].cast(nw.Float64).fill_null(mean) for name, n, mean in gaps if n]
-        return frame.with_columns(filled).to_native() if filled else table
+        gaps = compress(zip(frame.columns, means.values(), strict=True), has_gaps)
+        filled = [
+            frame[name].cast(nw.Float64).fill_nan(None).fill_null(mean) for name, mean in gaps
+        ]
+        return frame.with_columns(filled).to_native()
 
     def check_state(self) -> None:
         for names in (self.columns or [], self.text, self.aside):
@@ -107,6 +110,12 @@ class Preparation:
         require(has_words == bool(self.text), "a vectorizer for text")
         if self.means is not None:
             require(np.shape(self.means) == (len(self.columns or []),), "a mean for each column")
+
+
+def _gaps(table: Any) -> np.ndarray:
+    """Which cells of an array or a frame are gaps."""
+    values = table if inputs.is_matrix(table) else nw.from_native(table).to_numpy()
+    return np.isnan(values if values.dtype.kind in "biuf" else TableEncoder().learn(table))
 
 
 def _of_unit_length(X: Any) -> Any:

@@ -38,11 +38,13 @@ class Survey:
     """Columns that only tell rows apart, the one that does it best first."""
     terse: bool = False
     """Whether the texts are single words, such as names, which only their letters can relate."""
+    means: list[float] | None = None
+    """Those of the ordinary columns, if all are numbers without gaps."""
 
 
 def survey(X: Any, text: Sequence[str] = (), use: Sequence[str] = ()) -> Survey:
     """Give each column a role. `text` are text, and `use` ordinary, whatever they look like."""
-    sample = inputs.take(X, inputs.spread(inputs.count(X), _SAMPLE))
+    sample = inputs.sample(X, _SAMPLE)
     if inputs.is_matrix(X):
         if text or use:
             raise ValueError(f"The data has no column {[*text, *use][0]!r}: it is a matrix.")
@@ -75,11 +77,13 @@ def survey(X: Any, text: Sequence[str] = (), use: Sequence[str] = ()) -> Survey:
         texts = [t for name in found.text for t in encoder.categories[encoder.names.index(name)]]
         found.shape, found.terse = "text", len(texts) >= _FEW and _mean_words(texts) < 1.5
     elif all(kinds[name] in ("number", "boolean") for name in found.ordinary):
-        numbers = rows[:, np.isin(encoder.names, found.ordinary)]
+        ordinary = set(found.ordinary)
+        numbers = rows[:, [name in ordinary for name in encoder.names]]
         gaps = np.isnan(numbers)
         # Dicts that list only what is present, as bags of words do.
         bags = isinstance(X, list) and (gaps.mean() > 0.75 or (numbers[~gaps] == 1).all())
         found.shape = "sparse" if bags else _shape_of(numbers)
+        found.means = None if gaps.any() else numbers.mean(axis=0).tolist()
     return found
 
 
@@ -112,9 +116,9 @@ def _is_text(name: str, distinct: Sequence[str], n_values: int) -> bool:
 
 def _is_id(X: Any, name: str, kind: str, values: np.ndarray) -> bool:
     """Words that hardly repeat; many whole numbers that are called an id; or a count of rows."""
-    distinct = len(np.unique(values))
-    if (values % 1).any():
+    if (np.floor(values) != values).any():
         return False
+    distinct = len(np.unique(values))
     if _ID_NAME.search(name):
         return distinct == len(values) >= 4 or distinct >= max(_FEW, len(values) / 3)
     if kind == "nominal":
