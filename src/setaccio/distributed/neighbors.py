@@ -17,7 +17,7 @@ from setaccio.learner import all_or_nothing, check_labels
 from setaccio.neighbors.base import NeighborsBase
 from setaccio.neighbors.votes import Voters, cast
 
-_BLOCK_VALUES = 1 << 23  # of queries held by the client
+_BLOCK_BYTES = 1 << 25  # of queries held by the client
 _BLOCK_ROWS = 1 << 17
 _FEWEST_ROWS = 256
 
@@ -126,8 +126,8 @@ class _Sharded(NeighborsBase):
         rows = _read(self._head, X)
         count = rows.shape[0]
         busy = count * len(cluster.n_present) // max(1, sum(client().nthreads().values()))
-        most = min(_BLOCK_ROWS, _BLOCK_VALUES * count // (rows.size + 1), max(busy, _FEWEST_ROWS))
-        parts = spans(count, most)
+        fitting = _BLOCK_BYTES * count // (rows.size * rows.dtype.itemsize + 1)
+        parts = spans(count, min(_BLOCK_ROWS, fitting, max(busy, _FEWEST_ROWS)))
         blocks = [constant(rows[part]) for part in parts]
         return Partitions(blocks, [part.stop - part.start for part in parts]), cluster
 
@@ -213,10 +213,11 @@ class KNeighborsClassifier(_Sharded, local.KNeighborsClassifier):
 
 
 def _read(head: NeighborsBase, X: Any) -> Any:
+    """Checked queries, in the fewest bytes, for they travel to every shard."""
     rows = head._read_queries(X)
     if rows.shape[1] != head.n_features_in_:
         raise ValueError("A query has a key that is not among the model's feature_names_in_.")
-    return rows
+    return head._compacted(rows)
 
 
 def _decide(voters: Voters, rules: tuple[Any, ...]) -> list[np.ndarray]:

@@ -57,9 +57,8 @@ class Shard:
             if weights is not None:  # apart, since here they may all be 0
                 weights = check_sample_weight(weights, len(batch.targets), allow_all_zero=True)
             # A task's result never changes, so the rows need no copy.
-            model._store.replace(**batch._replace(weights=weights)._asdict())
-            if model._table is None and (small := model._compact_copy(batch.rows, 1)) is not None:
-                model._store.replace(rows=small)
+            rows = model._compacted(batch.rows)
+            model._store.replace(**batch._replace(rows=rows, weights=weights)._asdict())
             model._finish(batch)
         except ValueError as error:
             raise ValueError(f"In the partition that starts at row {first}: {error}") from None

@@ -172,14 +172,21 @@ class Memory(RowReader):
         return Batch(rows, targets, weights, ids)
 
     def _own_copy(self, rows: Rows) -> Rows:
-        metric, threads = self.effective_metric_, self._threads_for(rows)
-        small = None if metric == "precomputed" else self._compact_copy(rows, threads)
-        return checked_copy(rows, threads, metric == "nan_euclidean") if small is None else small
+        if (smaller := self._compacted(rows)) is not rows:
+            return smaller
+        gaps = self.effective_metric_ == "nan_euclidean"
+        return checked_copy(rows, self._threads_for(rows), gaps)
 
-    def _compact_copy(self, rows: Rows, threads: int) -> Rows | None:
+    def _compacted(self, rows: Rows) -> Rows:
+        """`rows`, or a smaller copy that gives the same answers and has only finite values."""
+        metric = self.effective_metric_
+        if self._table is not None or metric == "precomputed":
+            return rows
         # Whole counts add up alike in any order, so sparse storage changes no bit of them.
-        counts = self.effective_metric_ in metrics.COUNTING and self.feature_weights is None
-        return compact_copy(rows, threads, counts and not self.effective_metric_params_)
+        counts = metric in metrics.COUNTING and self.feature_weights is None
+        sparsely = counts and not self.effective_metric_params_
+        smaller = compact_copy(rows, self._threads_for(rows), sparsely)
+        return rows if smaller is None else smaller
 
     def _threads_for(self, rows: Rows) -> int:
         """How many threads a pass over `rows` repays."""
