@@ -135,19 +135,19 @@ def test_dicts_may_bring_new_features_and_become_sparse():
 
 
 @pytest.mark.parametrize("kind", [KNeighborsClassifier, KNeighborsRegressor])
-@pytest.mark.parametrize("words", [False, True])
-def test_a_stream_answers_as_a_fresh_fit_does(kind, words):
+@pytest.mark.parametrize(("words", "window"), [(False, 30), (True, 30), (True, None)])
+def test_a_stream_answers_as_a_fresh_fit_does(kind, words, window):
     rng = np.random.default_rng(0)
     X = [{0: u, "v": v} for u, v in rng.integers(0, 9, (80, 2)).tolist()]
     if words:
         X = [{"word": f"w{x[0]}", "v": x["v"] or None} for x in X]
     y = rng.integers(0, 3, 80).tolist()
-    model = kind(3, weights="distance", window=30, scale="minmax").fit(X[:5], y[:5], [2] * 5)
+    model = kind(3, weights="distance", window=window, scale="minmax").fit(X[:5], y[:5], [2] * 5)
     for seen in range(5, 80):
         fresh = clone(model).fit(X[:seen], y[:seen], [2] * 5 + [1] * (seen - 5))
         assert model.predict_one(X[seen]) == pytest.approx(fresh.predict([X[seen]])[0])
         model.learn_one(X[seen], y[seen])
-    assert model.ids_.tolist() == list(range(50, 80))
+    assert model.ids_.tolist() == list(range(80 - (window or 80), 80))
 
 
 def test_a_dict_tied_with_very_many_rows_counts_them_all():

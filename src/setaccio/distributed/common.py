@@ -9,7 +9,7 @@ from dask.delayed import delayed
 
 from setaccio.compute.threads import spans
 from setaccio.distributed.partitions import gather, stack
-from setaccio.distributed.shard import Common, Report, Shard
+from setaccio.distributed.shard import Common, Report, Shard, extent_of
 from setaccio.features import TableEncoder
 from setaccio.learner import encode_labels
 from setaccio.neighbors import metrics
@@ -46,13 +46,11 @@ def agree(reports: Sequence[Report], shards: Sequence[Any], announced: list[Any]
         raise ValueError("Every sample weight is zero, so there is nothing to learn from.")
     by_shard = [report.head._all_classes() for report in reports if report.class_totals]
     classes = [all_classes(of_output) for of_output in zip(*by_shard, *announced, strict=True)]
-    summaries = [report.summary for report in reports if report.summary is not None]
     if head._table is not None:
         if head.scale not in (None, "minmax"):
             raise ValueError("On Dask, a table with words or gaps is scaled by 'minmax' only.")
         table = _joint_table([report.head._table for report in reports])
-        bounds = np.vstack([summary.table for summary in summaries])
-        extent = np.array([np.fmin.reduce(bounds), np.fmax.reduce(bounds)])
+        extent = extent_of(np.vstack([r.extent for r in reports if r.extent is not None]))
         for column, words in enumerate(table.categories):
             if words and not np.isnan(extent[0, column]):
                 extent[:, column] = 0, len(words) - 1
@@ -62,6 +60,7 @@ def agree(reports: Sequence[Report], shards: Sequence[Any], announced: list[Any]
         if head.scale == "robust":
             scaling = _robust_scaling(shards, n_present, head.n_features_in_)
         else:
+            summaries = [report.summary for report in reports if report.summary is not None]
             scaling = scaling_of(merge(summaries), head.scale)
     return Common(classes, scaling, None, None)
 

@@ -28,6 +28,8 @@ class Report(NamedTuple):
     class_totals: list[np.ndarray]
     summary: Summary | None
     """Of the rows that are present, if the model scales by it."""
+    extent: np.ndarray | None
+    """Or their lowest and highest value in each column, if they are a table."""
 
 
 @dataclass(frozen=True)
@@ -76,12 +78,12 @@ class Shard:
         head = copy.copy(model)
         head._store = Store(model._store.rows, model._store.targets)
         totals = [model._class_totals(output) for output in range(model._store.targets.shape[1])]
-        summary = None
+        summary = extent = None
         if rows.shape[0] and model._table is not None:
-            summary = Summary(len(rows), np.array([np.fmin.reduce(rows), np.fmax.reduce(rows)]))
+            extent = extent_of(rows)
         elif rows.shape[0] and model.scale in ("standard", "minmax"):
             summary = summarise(rows)
-        return Report(head, rows.shape[0], totals, summary)
+        return Report(head, rows.shape[0], totals, summary, extent)
 
     def present_rows(self, columns: slice = slice(None)) -> Rows:
         rows, present = self.model._store.rows, self.model._present()
@@ -148,3 +150,8 @@ class Shard:
             return metrics.numeric_index(rows, metric, params, common.scaling.times(weights))
         nominal, p = common.table.nominal, params.get("p")
         return MixedIndex(rows, nominal, metric, p=p, weights=weights, extent=common.extent)
+
+
+def extent_of(rows: np.ndarray) -> np.ndarray:
+    """Each column's lowest and highest value, as two rows. NaN where it has only gaps."""
+    return np.array([np.fmin.reduce(rows), np.fmax.reduce(rows)])

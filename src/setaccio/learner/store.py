@@ -233,7 +233,7 @@ class Store:
         require(rows.shape[0] == len(self), "a target for each row")
         require(type(self.next_id) is int and 0 <= self.next_id < 3 << 61, "a next id")
         if len(self):
-            checked = check_rows(rows, allow_nan=True, ordered=False)
+            checked = check_rows(rows, ordered=False, finite=False)
             require(checked.dtype == rows.dtype, "rows in a dtype that kernels take")
         if isinstance(rows, np.ndarray):
             require(rows.flags.c_contiguous, "contiguous rows")

@@ -1,7 +1,16 @@
 """Exact nearest neighbours, as scikit-learn estimators.
 
-`memory` takes rows in and `base` searches them; `finder` turns what a search finds into voters,
-and `votes` counts them. The searching itself is `setaccio.search`.
+The estimators are built up in layers, each a subclass of the last:
+
+==========  ===================================================================
+`inputs`    arrays, frames and dicts as checked rows
+`memory`    learning, forgetting and saving, under the rules of `parameters`
+`base`      the search: `metrics` and `scaling` make an index, `finder` asks it
+`voting`    neighbours as voters, whose `votes` are counted or averaged
+`labelled`  classes that come and go
+==========  ===================================================================
+
+`stream` is a shortcut through all of them for single dicts. Searching is `setaccio.search`'s job.
 """
 
 from setaccio.neighbors.classifier import KNeighborsClassifier

@@ -141,13 +141,15 @@ class NeighborsBase(Memory):
             present &= self._store.targets[:, output] != code
         return None if present.all() else np.flatnonzero(present)
 
-    def _grown(self, index: Searcher) -> Searcher:
+    def _grown(self, index: Any) -> Any:
         """An index of all the rows, given that of the first ones, which it may use up."""
         rows, metric, params = (
             self._store.rows,
             self.effective_metric_,
             self.effective_metric_params_,
         )
+        if self._table is not None:
+            return index.grown(rows, self._table.nominal, _labels(self._store.targets))
         if isinstance(index, Index) and self.scale is None:
             index.grow(rows)
         elif isinstance(index, Index):
@@ -173,12 +175,11 @@ class NeighborsBase(Memory):
             return metrics.numeric_index(rows, metric, params, scaling.times(self.feature_weights_))
         from setaccio.search.mixed import MixedIndex
 
-        labels = targets[:, 0] if targets.shape[1] and targets.dtype.kind != "f" else None
         return MixedIndex(
             rows,
             self._table.nominal,
             metric,
-            labels=labels,
+            labels=_labels(targets),
             p=params.get("p"),
             scale=self.scale,
             weights=self.feature_weights_,
@@ -206,3 +207,8 @@ class NeighborsBase(Memory):
             threads = self._threads_for(rows)
             sums["summary"] = start = summarise(rows[:whole], threads, start)
         return summarise(rows, start=start)
+
+
+def _labels(targets: np.ndarray) -> np.ndarray | None:
+    """The first output's class codes, if there are any."""
+    return targets[:, 0] if targets.shape[1] and targets.dtype.kind != "f" else None

@@ -105,7 +105,11 @@ def read_dicts(X: Sequence[Any], places: Mapping[str, int]) -> tuple[Rows, list[
     else:
         columns = np.fromiter(map(place.__getitem__, keys), np.intp, len(keys))
     if shape[1] > _ALWAYS_DENSE and 4 * len(values) < shape[0] * shape[1]:
-        return check_rows(sparse.csr_array((values, columns, starts), shape=shape)), list(new)
+        index = np.int32 if max(len(values), *shape) < 2**31 else np.int64
+        matrix = sparse.csr_array((values, columns.astype(index), starts.astype(index)), shape)
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        return matrix, list(new)
     rows = np.zeros(shape)
     rows.put(columns + np.arange(0, rows.size, shape[1]).repeat(starts[1:] - starts[:-1]), values)
     return rows, list(new)

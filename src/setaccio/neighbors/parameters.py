@@ -16,7 +16,7 @@ _REAL = int, float, np.integer, np.floating
 class Rule(NamedTuple):
     """A test of a value, and the same in words."""
 
-    accepts: Callable[[Any], bool]
+    accepts: Callable[[Any], Any]
     words: str
 
 
@@ -30,7 +30,7 @@ def _one_of(names: Collection[str | None], other: Rule | None = None) -> Rule:
     return Rule(accepts, f"one of {listed}" + (f", or {other.words}" if other else ""))
 
 
-def _or_none(accepts: Callable[[Any], bool], words: str) -> Rule:
+def _or_none(accepts: Callable[[Any], Any], words: str) -> Rule:
     return Rule(lambda value: value is None or accepts(value), f"{words}, or None")
 
 

@@ -1,4 +1,4 @@
-"""The kernels of `stream`: read one dict, scan the rows, and count the votes, in a single call.
+"""Read one dict, scan the rows, and count the votes, in a single call.
 
 Each is bound to a `State`. In their other arguments an empty array is an absent one.
 """

@@ -1,8 +1,8 @@
-"""Predict and learn one dict at a time, where a call's overhead outweighs its search.
+"""The shortcut for dicts, on dense rows of float64 with named columns.
 
-This is a shortcut for dense rows of float64 with named columns. It declines whatever is unusual
-(a new key or class, a bad value), and the general path then answers or raises. That path drops the
-shortcut whenever it changes the model, so the arrays that the kernels are given keep their types.
+It declines whatever is unusual (a new key or class, a bad value), and the general path then answers
+or raises. That path drops the shortcut whenever it changes the model, so the arrays that the bound
+kernels are given keep their types.
 """
 
 import math
@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from setaccio.compute.stash import bind
-from setaccio.neighbors import metrics, stream_scan
+from setaccio.neighbors import metrics
 from setaccio.neighbors.scaling import Scaling, scaling_of
-from setaccio.neighbors.stream_scan import MOST_VOTERS, SCREEN, Ballots, Poll, Reader, State
+from setaccio.neighbors.stream import scan
+from setaccio.neighbors.stream.scan import MOST_VOTERS, SCREEN, Ballots, Poll, Reader, State
 from setaccio.neighbors.votes import POWERS
 from setaccio.search import COSINE_ZERO, Metric
 from setaccio.search.distances import formula
@@ -31,7 +32,7 @@ class Stream:
     """What stays the same from one example to the next. It is given its model at each call."""
 
     def __init__(self, model: "VotingNeighbors") -> None:
-        classes = getattr(model, "classes_", _NONE)
+        classes: Any = getattr(model, "classes_", _NONE)
         self.classes: list[Hashable] = classes.tolist()
         # By type too, so that a label that only equals a class is judged by the general path.
         spellings = [*enumerate(self.classes), *enumerate(classes)]
@@ -43,7 +44,7 @@ class Stream:
         self._numeric = _is_numeric(model)
         lacking = 0.0 if model._table is None else math.nan
         self._reader = Reader.of(self._places, model.n_features_in_, lacking)
-        self._read = bind(stream_scan.read, self._reader, None, 0)
+        self._read = bind(scan.read, self._reader, None, 0)
         self._answer: Any = None
         if self._numeric and (metric := _metric(model)):
             self._prepare_scan(model, metric)
@@ -101,11 +102,11 @@ class Stream:
             metric.name == "minkowski" and width <= 2 * SCREEN,
         )
         poll = Poll(np.empty((1, 1)), np.empty((1, 1), targets.dtype), _NONE, _NONE, _NONE, 0, 0)
-        variant = type(state.formula), targets.dtype
+        variant: Any = type(state.formula), targets.dtype
         if self._averages:
-            self._answer = bind(stream_scan.average, state, variant, 0, poll)
+            self._answer = bind(scan.average, state, variant, 0, poll)
         else:
-            self._answer = bind(stream_scan.elect, state, variant, 0, poll, _NONE, _NONE)
+            self._answer = bind(scan.elect, state, variant, 0, poll, _NONE, _NONE)
 
     def _poll(self, model: "VotingNeighbors") -> Poll | None:
         store, k, rule = model._store, model.n_neighbors, model.weights
