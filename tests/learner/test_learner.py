@@ -129,3 +129,13 @@ def test_a_frame_of_sparse_columns(fill):
     rows = check_rows(pd.DataFrame(np.eye(2)).astype(pd.SparseDtype(float, fill)))
     assert sparse.issparse(rows) == (fill == 0)
     assert (rows == np.eye(2)).all()
+
+
+@pytest.mark.parametrize("dtype", [str, float, int, "u1", object])
+@pytest.mark.parametrize("rare", [0, 7, 250])
+def test_a_class_of_one_row_among_many_is_found(dtype, rare):
+    labels = np.tile([3, 5], 2000)
+    labels[1] = rare
+    classes, codes, _ = encode_labels(labels := labels.astype(dtype))
+    assert classes.tolist() == sorted(set(labels.tolist()))
+    assert (classes[codes] == labels).all()

@@ -12,7 +12,7 @@ from scipy import sparse
 
 import setaccio
 from setaccio import BalancedWinnow, Winnow1, Winnow2
-from setaccio.winnow import matrices, passes
+from setaccio.winnow import loop
 
 LEARNERS = [
     partial(Winnow1, threshold=6),
@@ -77,9 +77,8 @@ def test_threads_chunks_and_tracing_change_nothing(learner, monkeypatch):
     assert (len(steps), steps[-1].pass_number) == (450, 3)
     assert_same(plain, traced, X)
     scores = plain.decision_function(sparse.csr_array(X))
-    monkeypatch.setattr(passes, "_MANY_BLOCKS", 1)
     for name, size in {"_BATCH": 16, "_TASK": 100, "_SCORES": 999, "_WORTH_A_THREAD": 0}.items():
-        monkeypatch.setattr(passes, name, size)
+        monkeypatch.setattr(loop, name, size)
     assert_same(plain, learner(max_iter=3, n_jobs=2).fit(X, y), X)
     np.testing.assert_array_equal(plain.decision_function(sparse.csr_array(X)), scores)
 
@@ -200,7 +199,7 @@ def test_a_capped_stream_keeps_what_matters(learner):
         model.learn_one(x, label)
         assert model.n_features_in_ <= 50
     assert model.score(X, y) == 1
-    assert len(model.table_.model.scales) < 2 * len(X) + 2
+    assert model.table_.room <= 2 * len(X)
     assert_same(model, learner(max_features=50).partial_fit(X, y), X)
     model.learn_one(dict.fromkeys(range(80), 1), True)
     assert model.n_features_in_ == 50
@@ -247,8 +246,9 @@ def test_corrections_hold_and_are_slight(learner, n_classes):
     [
         ("width", lambda width: width + 1),
         ("weights", lambda weights: weights[:, 1:]),
-        ("tallies", lambda tallies: tallies[1:]),
-        ("totals", lambda totals: totals * np.nan),
+        ("tallies", lambda tallies: tallies | {"bias": tallies["bias"][1:]}),
+        ("totals", lambda totals: totals | {"sharpness": np.nan}),
+        ("measured", lambda _: np.array([25])),
         ("names", lambda names: ["twice"] * 25),
     ],
 )
@@ -269,10 +269,8 @@ def test_input_read_in_parts_gives_the_same_answers_and_errors(learner, monkeypa
     X, y = stream(120)
     plain = learner().partial_fit(X, y)
     scores = plain.decision_function(X)
-    monkeypatch.setattr(matrices, "_WORTH_THREADS", 0)
-    monkeypatch.setattr(matrices, "_LARGE", 0)
-    monkeypatch.setattr(passes, "_BATCH", 200)
-    monkeypatch.setattr(passes, "_WORTH_A_THREAD", 0)
+    monkeypatch.setattr(loop, "_BATCH", 200)
+    monkeypatch.setattr(loop, "_WORTH_A_THREAD", 0)
     rows = sparse.csr_array(X)
     repeated = rows.copy()  # the last value, in two halves
     repeated.data = np.r_[rows.data[:-1], [rows.data[-1] / 2] * 2]

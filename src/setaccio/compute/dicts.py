@@ -13,7 +13,7 @@ from setaccio.compute.jit import subroutine
 UNKNOWN = 2**32 - 1
 
 _ADDRESS = types.intp
-_size = types.ExternalFunction("PyDict_Size", types.intp(_ADDRESS))
+size_of = types.ExternalFunction("PyDict_Size", types.intp(_ADDRESS))
 _next = types.ExternalFunction("PyDict_Next", types.intc(*[_ADDRESS] * 4))
 _get = types.ExternalFunction("PyDict_GetItemWithError", _ADDRESS(_ADDRESS, _ADDRESS))
 _set = types.ExternalFunction("PyDict_SetItem", types.intc(*[_ADDRESS] * 3))
@@ -35,7 +35,7 @@ def read_numbers(
     longer. Returns the count, or -1 if `example` is not a dict, is too long, or holds something
     that is not a number.
     """
-    count = _size(example)
+    count = size_of(example)
     if not 0 <= count <= len(columns):
         _clear_error()
         return -1
@@ -61,23 +61,24 @@ def read_numbers(
 
 
 @subroutine
-def number_keys(places: int, columns: np.ndarray, keys: np.ndarray, limit: int) -> int:
-    """Enter the unknown keys that `read_numbers` found in `places`, with the next numbers.
+def number_keys(places: int, columns: np.ndarray, keys: np.ndarray, first: int) -> bool:
+    """Give each key that `read_numbers` left unknown its int in the dict `places`.
 
-    Returns the new size of `places`; 0 if no key was unknown; -1 if it would pass `limit`.
+    A key that is not there either is entered, as `first` plus the dict's size. Returns False if
+    that fails.
     """
-    new = 0
-    for column in columns:
-        new += column == UNKNOWN
-    if not new or _size(places) + new > limit:
-        return -1 if new else 0
     for item in range(len(columns)):
-        if columns[item] == UNKNOWN:
-            columns[item] = _size(places)
-            number = _new_int(columns[item])
-            failed = not number or _set(places, keys[item], number) < 0
-            _release(number)
-            if failed:
-                _clear_error()
-                return -1
-    return _size(places)
+        if columns[item] != UNKNOWN:
+            continue
+        place = _get(places, keys[item])
+        if place:
+            columns[item] = _as_int(place)
+            continue
+        columns[item] = first + size_of(places)
+        number = _new_int(columns[item])
+        failed = _error() != 0 or _set(places, keys[item], number) < 0
+        _release(number)
+        if failed:
+            _clear_error()
+            return False
+    return True

@@ -36,7 +36,7 @@ def _vector_of(dtype: Any, lanes: Any) -> Vector | None:
     return Vector(types.unliteral(dtype), lanes.literal_value)
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any, count: Any) -> Any:
+def address_of(context: Any, builder: Any, kind: Any, array: Any, offset: Any, count: Any) -> Any:
     """A pointer to `count` elements at `offset`."""
     if kind.layout != "C":
         raise TypeError(f"vectors need a C-contiguous array, not {kind}")
@@ -62,7 +62,9 @@ def load(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
     kind = _vector_of(array.dtype, lanes)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, array, values[0], values[1], _I64(lanes.literal_value))
+        address = address_of(
+            context, builder, array, values[0], values[1], _I64(lanes.literal_value)
+        )
         pointer = context.get_value_type(kind).as_pointer()
         return builder.load(builder.bitcast(address, pointer), align=1)
 
@@ -76,7 +78,7 @@ def load_first(_: Any, array: Any, offset: Any, count: Any, lanes: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         count, mask = _first_lanes(builder, values[2], lanes.literal_value)
-        address = _address(context, builder, array, values[0], values[1], count)
+        address = address_of(context, builder, array, values[0], values[1], count)
         zeros = context.get_value_type(kind)(None)
         name = f"masked.load.{suffix(zeros.type)}.p0"
         return call_llvm(builder, name, zeros.type, address, _I32(1), mask, zeros)
@@ -89,7 +91,7 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
     """Write `vector` at `offset`. It has the array's dtype."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, array, values[0], values[1], _I64(vector.lanes))
+        address = address_of(context, builder, array, values[0], values[1], _I64(vector.lanes))
         builder.store(values[2], builder.bitcast(address, values[2].type.as_pointer()), align=1)
 
     return (types.none(array, types.int64, vector), emit) if array.dtype == vector.dtype else None
@@ -114,7 +116,7 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
     """Start fetching the cache line at `offset`, which may lie outside the array."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, array, values[0], values[1], _I64(0))
+        address = address_of(context, builder, array, values[0], values[1], _I64(0))
         address = builder.bitcast(address, cgutils.voidptr_t)
         call_llvm(builder, "prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
 

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+_NUMPY, _SIMPLE, _SEQUENCES = (np.ndarray, np.generic), (str, int), (list, tuple)
+
 
 @dataclasses.dataclass(frozen=True)
 class Explanation:
@@ -25,16 +27,17 @@ def printable(value: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
+    if isinstance(value, _NUMPY):
         value = value.tolist()
-    if dataclasses.is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    elif hasattr(value, "_asdict"):
-        value = value._asdict()
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
     if isinstance(value, float):
         return value if math.isfinite(value) else None
-    return value if value is None or isinstance(value, str | int) else str(value)
+    if value is None or isinstance(value, _SIMPLE):
+        return value
+    if isinstance(value, _SEQUENCES):
+        items = list(map(_plain, value))
+        return dict(zip(value._fields, items, strict=True)) if hasattr(value, "_fields") else items
+    if dataclasses.is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    return str(value)

@@ -90,10 +90,14 @@ def _distinct(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             present = np.bincount(numbers).astype(bool)
             codes = (present.cumsum(dtype=np.int32) - 1).take(numbers)
             return present.nonzero()[0].astype(labels.dtype), codes
-    if labels.dtype.kind not in "OU":
-        distinct = np.sort(np.unique_values(labels))
-        return distinct, distinct.searchsorted(labels).astype(np.int32)
-    values = labels.tolist()  # hashing strings and objects is far quicker than sorting them
+    if labels.dtype.kind != "O":  # a sample mostly has every class, and spares sorting the rest
+        distinct = np.unique(labels[:: 1 + len(labels) // 256])
+        codes = distinct.searchsorted(labels)
+        if (missed := distinct.take(codes, mode="clip") != labels).any():
+            distinct = np.union1d(distinct, labels[missed])
+            codes = distinct.searchsorted(labels)
+        return distinct, codes.astype(np.int32)
+    values = labels.tolist()  # hashing objects is far quicker than comparing them
     places = {value: place for place, value in enumerate(sorted(set(values)))}
     codes = np.fromiter(map(places.__getitem__, values), np.int32, len(values))
     return np.array(list(places), dtype=labels.dtype), codes

@@ -8,6 +8,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
+from setaccio.features.table import has_only_numbers
+
 Rows: TypeAlias = np.ndarray | sparse.csr_array
 
 
@@ -43,21 +45,6 @@ def _as_matrix(X: Any) -> Any:
     if hasattr(X, "columns") and hasattr(X, "sparse"):  # pandas, with every column sparse
         return X.sparse.to_coo() if all(kind.fill_value == 0 for kind in X.dtypes) else X.to_numpy()
     return X.astype(np.float64).filled(np.nan) if np.ma.is_masked(X) else X
-
-
-def has_only_numbers(X: Any) -> bool:
-    """Whether `X` is a pandas or Polars frame of plain floats and integers. This is quick."""
-    if not (hasattr(type(X), "columns") and hasattr(X, "to_numpy")):
-        return False
-    return all(map(_is_number, set(map(type, getattr(X, "dtypes", [None])))))
-
-
-@cache
-def _is_number(kind: Any) -> bool:
-    """Whether `kind`, the class of a NumPy or Polars dtype, is that of floats or integers."""
-    if issubclass(kind, np.dtype):
-        return np.dtype(kind.type).kind in "iuf"
-    return hasattr(kind, "is_float") and (kind.is_float() or kind.is_integer())
 
 
 def place_of(rows: Rows, position: int) -> str:

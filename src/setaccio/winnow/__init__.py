@@ -1,9 +1,13 @@
-"""Winnow: linear classifiers that learn by multiplying their weights.
+"""Winnow: linear classifiers that learn by multiplying their weights. Start at `rules`.
 
-Each class is learned against the rest. `rules` has the three update rules and `loop` the one loop
-that applies them. Before the loop, `scaling` turns input of any storage into a batch of sparse
-rows; after it, `calibration` fits probabilities to the scores given before each update. `table`
-owns the arrays. Every step takes the rows one at a time, so batch sizes never change a model.
+Each class is learned against the rest, in a lane of a vector. Every step takes the rows one at a
+time, so batches, threads and storage never change a model.
+
+- `rules` has the three update rules, and `loop` applies them to rows.
+- `textbook` and `balanced` are the estimators, over `base` (answering) and `online` (learning).
+- `matrices` and `named` turn input into `rows`; `shortcut` does it all for one dict in one call.
+- `table` owns what is learned, including Balanced Winnow's `scaling` and the `calibration`.
+- `explanation`, `tracing`, `correction` and `mixing` each serve one method or function.
 """
 
 from setaccio.winnow.balanced import BalancedWinnow

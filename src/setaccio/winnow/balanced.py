@@ -1,24 +1,20 @@
 """Balanced Winnow, for real values, many classes and many labels."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags
 
-from setaccio.compute.arrays import frozen
 from setaccio.learner import Coding, check_rows, class_weights
-from setaccio.learner.rows import has_only_numbers
-from setaccio.storable import require, storable
-from setaccio.winnow.arrays import EFFORT
+from setaccio.storable import storable
 from setaccio.winnow.base import Winnow
-from setaccio.winnow.matrices import real_rows
-from setaccio.winnow.passes import Finish, multiply
-from setaccio.winnow.rows import Rows
-from setaccio.winnow.rules import Balanced
+from setaccio.winnow.loop import BALANCED
+from setaccio.winnow.rules import GRID, Balanced
 from setaccio.winnow.table import Table
-from setaccio.winnow.weighing import BALANCED
 
+_FEW_CLASSES = 32  # with more, a matrix product scores dense rows sooner
 _ONE_LABEL = Balanced()
 _MANY_LABELS = Balanced(lean=0.4, pace=0.4)  # most labels are rare: favour recall, and go slowly
 
@@ -103,17 +99,14 @@ class BalancedWinnow(Winnow):
     @property
     def intercept_(self) -> np.ndarray:
         """The score of a row of zeros, for each row of ``coef_``."""
-        shown = self._shown()
-        return self.table_.intercepts().ravel()[self.table_.model.lanes[shown]]
+        shown, model = self._shown(), self.table_.folded()
+        return model.tallies.bias[model.slots[shown]]
 
     def _start(self, n_features: int | None) -> Table:
         return Table(0.0)
 
     def _rule(self) -> Balanced:
         return _MANY_LABELS if self.multilabel_ else _ONE_LABEL
-
-    def _progress(self) -> float:
-        return self.table_.tally(EFFORT).sum()
 
     def _class_weights(self, classes: np.ndarray) -> np.ndarray:
         if isinstance(self.class_weight, str) and self.class_weight == "balanced":
@@ -139,45 +132,26 @@ class BalancedWinnow(Winnow):
         self.multilabel_, moved = True, np.arange(known) if shape[1] > known else None
         return Coding(np.arange(shape[1]), marks.indices, moved), marks.indptr.astype(np.int64)
 
-    def _matrix_rows(self, X: Any, *, learning: bool) -> tuple[Rows, int]:
-        rows, width = real_rows(X, learning=learning, n_jobs=self.n_jobs)
-        fitted = self.__sklearn_is_fitted__()
-        if fitted and sparse.issparse(X) and width > self.n_features_in_:
-            if not learning:  # what was never learned has no weight
-                known, blank = rows.columns < self.table_.width, np.uint32(self.table_.n_features)
-                columns = np.where(known, rows.columns, blank)
-                return rows._replace(columns=frozen(columns)), width
-            if not (
-                self.table_.n_features > self.table_.width or hasattr(self, "feature_names_in_")
-            ):
-                self.n_features_in_ = width
-        self._check_columns(
-            X if hasattr(X, "columns") else np.empty((1, width), bool), reset=not fitted
-        )
-        return rows, width
+    def _check_width(self, X: Any, *, learning: bool) -> None:
+        """Sparse rows may be wider than the model, which then grows if its columns are numbered."""
+        if X.shape[1] > getattr(self, "n_features_in_", X.shape[1]) and sparse.issparse(X):
+            if not learning:
+                return
+            table = self.table_
+            if table.n_features == table.width and not hasattr(self, "feature_names_in_"):
+                self.n_features_in_ = X.shape[1]
+        super()._check_width(X, learning=learning)
 
-    def _scores(self, X: Any, finish: Finish = np.asarray) -> np.ndarray:
-        """A frame lies in memory by column, and one matrix product costs less than turning it."""
-        self._require_fitted()
-        matrix = X.to_numpy() if self.table_.width and has_only_numbers(X) else X
-        if (
-            self.table_.width
-            and type(matrix) is np.ndarray
-            and matrix.dtype == np.float64
-            and matrix.ndim == 2
-            and np.isfortran(matrix)
-        ):
-            self._check_columns(X, reset=False)
-            scores = multiply(matrix, self.coef_[:, : matrix.shape[1]], self.intercept_)
-            if np.isfinite(scores).all():
-                return finish(scores)
-        return super()._scores(X, finish)
+    def _scorer(self, source: Any) -> Callable[[slice], np.ndarray]:
+        if len(self.classes_) <= _FEW_CLASSES or not isinstance(source, np.ndarray):
+            return super()._scorer(source)
+        weights, intercepts = self.coef_[:, : source.shape[1]].T, self.intercept_
 
-    def check_state(self) -> None:
-        super().check_state()
-        if self.__sklearn_is_fitted__():
-            width = self.table_.width or self.table_.n_features
-            require(self.n_features_in_ == width, "a weight for each feature")
+        @np.errstate(all="ignore")
+        def multiply(part: slice) -> np.ndarray:
+            return source[part] @ weights + intercepts + GRID - GRID
+
+        return multiply
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

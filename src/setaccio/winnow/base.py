@@ -1,22 +1,34 @@
-"""The methods that Winnow1, Winnow2 and BalancedWinnow share."""
+"""The answers that Winnow1, Winnow2 and BalancedWinnow give."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
 
+from setaccio.compute.arrays import frozen
+from setaccio.compute.threads import run
 from setaccio.learner import all_or_nothing
-from setaccio.winnow.answers import Predictor
-from setaccio.winnow.arrays import MISTAKES
+from setaccio.winnow.calibration import decide, gain
 from setaccio.winnow.correction import correct_rows
 from setaccio.winnow.explanation import WinnowExplanation, explain_rows
+from setaccio.winnow.loop import parts_to_score, score_rows
+from setaccio.winnow.matrices import Matrix, refuse_values, rows_to_score
+from setaccio.winnow.named import Example, Named, flatten
+from setaccio.winnow.online import OnlineLearner
+from setaccio.winnow.rows import Rows
+from setaccio.winnow.shortcut import UNREADABLE
 from setaccio.winnow.tracing import Step, trace_rows
 
 
-class Winnow(Predictor):
-    """A Winnow that can show its weights and its steps, and take corrections."""
+class Winnow(OnlineLearner):
+    """A Winnow that answers, shows its weights and its steps, and takes corrections."""
 
     _demotion = "demote"
+
+    def _shown(self) -> slice:
+        """The classes that have a row in ``coef_``: of two, only the second."""
+        self._require_fitted()
+        return slice(int(len(self.classes_) == 2 and not self.multilabel_), None)
 
     @property
     def coef_(self) -> np.ndarray:
@@ -27,15 +39,131 @@ class Winnow(Predictor):
     @property
     def mistakes_(self) -> Any:
         """How often each class was wrongly given or missed. With two, those of ``classes_[1]``."""
-        shown = self._shown()
-        counts = self.table_.tally(MISTAKES)[shown].astype(np.int64)
+        shown, model = self._shown(), self.table_.model
+        counts = model.tallies.mistakes[model.slots[shown]].astype(np.int64)
         return counts if len(counts) > 1 else int(counts[0])
 
     @property
     def features_(self) -> list[Any]:
         """The name of each column of ``coef_``, or its number if it has none."""
         self._require_fitted()
-        return list(self._names())
+        return list(self._feature_names(None))
+
+    def _feature_names(self, given: Sequence[Any] | None) -> Sequence[Any]:
+        """The name of each of the table's features."""
+        table = self.table_
+        if given is None:
+            if table.n_features > table.width:
+                return list(table.names)
+            return list(getattr(self, "feature_names_in_", ())) or range(self.n_features_in_)
+        if len(given) < self.n_features_in_:
+            raise ValueError(
+                f"feature_names has {len(given)} names for {self.n_features_in_} features."
+            )
+        return given if isinstance(given, list | np.ndarray) else list(given)
+
+    def _rows(self, source: Matrix | Named, part: slice, *, linear: bool = False) -> Rows:
+        """Some rows of `source`, with their own column numbers. If `linear`, those may repeat."""
+        if isinstance(source, Named):
+            return source.rows.take(part)
+        return rows_to_score(source, part, binary=self._binary, distinct=not linear)
+
+    def _within_table(self, source: Matrix | Named, rows: Rows) -> Rows:
+        """`rows`, with the features that were never learned all in one blank column."""
+        table, is_named = self.table_, isinstance(source, Named)
+        if not (source.new if is_named else source.shape[1] > table.width):
+            return rows
+        known = rows.columns < (table.n_features if is_named else table.width)
+        return rows._replace(columns=frozen(np.where(known, rows.columns, np.uint32(table.room))))
+
+    def _scorer(self, source: Matrix | Named) -> Callable[[slice], np.ndarray]:
+        """What gives each class's score for some rows of `source`."""
+        rule, table = self._rule(), self.table_
+        if isinstance(source, Named):
+            rows = self._within_table(source, source.rows)
+            return lambda part: score_rows(rule, table, rows.take(part))
+        # Scale the weights or the rows, whichever are fewer.
+        folded = table.folded() if source.size > table.model.weights.size else None
+        linear = not self._binary and bool(folded or not table.is_scaled)
+
+        def score(part: slice) -> np.ndarray:
+            rows = self._within_table(source, self._rows(source, part, linear=linear))
+            return score_rows(rule, table, rows, folded)
+
+        return score
+
+    def _decide(self, source: Any, scores: np.ndarray, gain: float = 0.0) -> np.ndarray:
+        """Each row's class as a place, or its labels as bits. `decide` tells what a `gain` does."""
+        if self.multilabel_:
+            winners, finite = scores > 0, np.isfinite(scores).all()
+        else:
+            winners = np.empty(len(scores), np.intp)
+            finite = decide(scores, winners, gain)
+        if not finite and hasattr(source, "shape"):  # a bad value shows in its row's scores
+            refuse_values(source, binary=False)
+        return winners
+
+    def _labels(self, winners: np.ndarray) -> np.ndarray:
+        return winners.astype(np.int64) if self.multilabel_ else self.classes_[winners]
+
+    def _answer(self, X: Any, finish: Callable[[Any, np.ndarray], np.ndarray]) -> np.ndarray:
+        """What ``finish(source, scores)`` makes of the scores, in parts that threads share."""
+        self._require_fitted()
+        source = self._read(X, learning=False)
+        if isinstance(source, Named):
+            count, size = len(source.examples), len(source.rows.values)
+        else:
+            count, size = source.shape[0], source.size
+        scorer, shares = self._scorer(source), parts_to_score(self.table_, count, size, self.n_jobs)
+        answers = run(lambda part: finish(source, scorer(part)), *shares)
+        return answers[0] if len(answers) == 1 else np.concatenate(answers)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Each class's weighted sum less its threshold. With two, that of ``classes_[1]``."""
+
+        def shown(source: Any, scores: np.ndarray) -> np.ndarray:
+            self._decide(source, scores)
+            scores = scores[:, self._shown()]
+            return scores[:, 0] if scores.shape[1] == 1 else scores
+
+        return self._answer(X, shown)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each row's label: of two classes, the second if its sum is above the threshold."""
+        return self._answer(X, lambda source, scores: self._labels(self._decide(source, scores)))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Each class's probability, calibrated on the rows as they arrived."""
+
+        def chances(source: Any, scores: np.ndarray) -> np.ndarray:
+            totals = self.table_.model.totals
+            slope = gain(self._rule(), totals)
+            self._decide(source, scores, slope)
+            if self.multilabel_:
+                return 1 / (1 + np.exp((-slope * scores - totals["offset"]).clip(-30, 30)))
+            return scores
+
+        return self._answer(X, chances)
+
+    def predict_one(self, x: Example) -> Any:
+        """The label of `x`, a dict from feature names to values. None before any example."""
+        try:
+            shortcut = self.table_.shortcut
+            answer = shortcut.answer  # as in `learn_one`
+            if (best := answer(id(x), shortcut.scores, 0.0)) >= 0:
+                return shortcut.labels[best]
+        except AttributeError:  # no shortcut
+            pass
+        x, shortcut = flatten(x, 0, binary=self._binary), self._shortcut()
+        best = UNREADABLE if shortcut is None else shortcut.answer(id(x), shortcut.scores, 0.0)
+        return shortcut.labels[best] if best >= 0 else super().predict_one(x)
+
+    def predict_proba_one(self, x: Example) -> dict[Hashable, float]:
+        """Each class's probability for the dict `x`. Empty before any example."""
+        if (shortcut := self._shortcut()) and (chances := shortcut.chances(x)):
+            return chances
+        x = flatten(x, 0, binary=self._binary)
+        return (shortcut and shortcut.chances(x)) or super().predict_proba_one(x)
 
     def explain(
         self, X: Any, feature_names: Sequence[Any] | None = None
@@ -44,7 +172,8 @@ class Winnow(Predictor):
 
         `feature_names` names the columns of a matrix, such as a vectorizer's words.
         """
-        return explain_rows(self, X, feature_names)
+        self._require_fitted()
+        return explain_rows(self, self._read(X, learning=False), self._feature_names(feature_names))
 
     def trace(self, X: Any, y: Any, feature_names: Sequence[Any] | None = None) -> Iterator[Step]:
         """Learn as ``partial_fit`` does, one row for each step taken from the iterator returned.
@@ -52,16 +181,14 @@ class Winnow(Predictor):
         A step has the row's sums, its prediction, the updates, and the weights after them.
         `feature_names` names the columns of a matrix.
         """
-        lesson = self._take_in(X, y, whole=True)
-        return trace_rows(self, lesson, [(0, slice(None))], feature_names, self._demotion)
+        return trace_rows(self, self._take_in(X, y, whole=True), [(0, None)], feature_names)
 
     def trace_fit(
         self, X: Any, y: Any, feature_names: Sequence[Any] | None = None
     ) -> Iterator[Step]:
         """Like `trace`, but learn as ``fit`` does: afresh, and in passes."""
         lesson = self._start_over(X, y)
-        passes = self._passes(len(lesson.targets.first))
-        return trace_rows(self, lesson, passes, feature_names, self._demotion)
+        return trace_rows(self, lesson, self._passes(len(lesson.targets.first)), feature_names)
 
     @all_or_nothing
     def correct(self, X: Any, y: Any, above: Any = None) -> Self:
@@ -73,7 +200,7 @@ class Winnow(Predictor):
         """
         if self.__sklearn_is_fitted__():
             self.table_ = self.table_.copy()
-        correct_rows(self, X, y, above)
+        correct_rows(self, self._take_in(X, y), above)
         return self
 
     def prune(self, threshold: float = 0.01) -> Self:

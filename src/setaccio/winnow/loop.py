@@ -1,66 +1,198 @@
-"""The training loop and the scoring loop, for any rule and any kind of row."""
+"""The training loop and the scoring loop, for any rule, in batches and threads."""
 
+import threading
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from setaccio.compute import tiles
 from setaccio.compute import vector as v
+from setaccio.compute.arrays import frozen
 from setaccio.compute.jit import kernel
-from setaccio.winnow.arrays import LANES, MISTAKES, Model, Targets
-from setaccio.winnow.rows import DenseRows, Rows
+from setaccio.compute.threads import run, spans, thread_count
+from setaccio.winnow.calibration import calibrate
+from setaccio.winnow.rows import Rows, Targets
 from setaccio.winnow.rules import Rule
+from setaccio.winnow.scaling import Learning, Scaler, count_unscaled, learn_scales, write_all
+from setaccio.winnow.table import Model, Table
 
-_SIGNS = 2 * np.eye(LANES)
+BALANCED = -1.0
+"""The class weight that stands for ``class_weight="balanced"``."""
+
+_BATCH = 1 << 18  # scaled values at a time
+_TASK = 1 << 22  # values that a thread takes at a time
+_SCORES = 1 << 20  # scores held at a time
+_WORTH_A_THREAD = 1 << 18  # values times blocks
+_ROW_COST = 16  # what a row costs besides its values, in values
+_LANES = np.arange(8)
 
 
 @kernel
 def learn(
     rule: Rule,
     model: Model,
-    rows: Rows | DenseRows,
+    rows: Rows | Learning,
     targets: Targets,
-    scores: np.ndarray,
+    scores: Any,
     rate: float,
-    block: int,
+    number: int,
 ) -> None:
-    """Teach one block of classes a scaled row for each of `targets`, in order.
+    """Teach the block `number` a row for each of `targets`, in order.
 
-    Writes what each row scored before it was learned to `scores`, [block, row, lane]. Blocks share
+    Writes what each row scored before it was learned to `scores`, [row, lane]. Blocks share
     nothing that is written, so threads may take one each.
     """
-    mistakes = v.load(model.tallies[block], MISTAKES * LANES, LANES)
-    for number in range(len(targets.first)):
-        row: Any = rows.row(number)
-        truth = v.splat(-1.0, LANES)
-        for lane in targets.lanes[targets.first[number] : targets.last[number]]:
-            truth += v.load(_SIGNS, lane % LANES * LANES, LANES) * np.float64(
-                lane // LANES == block
-            )
+    block, first = model.block(number), number * len(model.lanes)
+    slots, mistakes = block.read(_LANES) + first, block.read(model.tallies.mistakes[first:])
+    for place in range(len(targets.first)):
+        row, truth = rows.row(place), v.splat(-1.0, tiles.width(block.lanes))
+        for slot in targets.slots[targets.first[place] : targets.last[place]]:
+            truth = v.where(slots == slot, 1.0, truth)
 
-        score = rule.score(model, block, row)
-        if number + 1 < len(targets.first):  # memory is idle while the steps are worked out
-            rows.prefetch(number + 1, model.weights, block)
-        v.store(scores[block], number * LANES, score)
+        score = rule.score(block, row)
+        rule.learn(block, row, score, truth, rate * targets.weights[place])
+
         mistakes += v.convert((score > 0) != (truth > 0), np.float64)
-        steps = rule.steps(model, block, score, truth, rate * targets.weights[number])
-        if v.bits(steps != 0):
-            rule.update(model, block, row, rows.squares[number], steps)
-    v.store(model.tallies[block], MISTAKES * LANES, mistakes)
+        block.write(scores[place], score)
+    block.write(model.tallies.mistakes[first:], mistakes)
 
 
 @kernel
-def score(rule: Rule, model: Model, rows: Rows | DenseRows, scores: np.ndarray) -> None:
-    """Write `scores`, [row, lane], for scaled rows."""
-    for block in range(len(model.tallies)):
-        for number in range(len(scores)):
-            row: Any = rows.row(number)
-            v.store(scores[number], block * LANES, rule.score(model, block, row))
+def score(rule: Rule, model: Model, rows: Rows | Scaler, by_slot: Any, scores: Any) -> None:
+    """Write `scores`, [row, class]. `by_slot` is scratch."""
+    for place in range(len(scores)):
+        row = rows.row(place)
+        for number in range(len(model.weights)):
+            v.store(by_slot, number * len(model.lanes), rule.score(model.block(number), row))
+        for column in range(len(model.slots)):
+            scores[place, column] = by_slot[model.slots[column]]
 
 
 @kernel
-def nudge(rule: Rule, model: Model, rows: Rows, steps: np.ndarray) -> None:
-    """Update the weights of the first of `rows` by the given step for each lane."""
-    for block in range(len(model.tallies)):
-        own = v.load(steps, block * LANES, LANES)
-        if v.bits(own != 0):
-            rule.update(model, block, rows.row(0), rows.squares[0], own)
+def weigh(model: Model, targets: Targets, weights: np.ndarray) -> None:
+    """Write each row's sample weight over the mean so far, times the mean weight of its classes."""
+    totals, class_weight, class_total = model.totals, *model.tallies[3:5]
+    for row in range(len(weights)):
+        slots = targets.slots[targets.first[row] : targets.last[row]]
+        weight, own = targets.weights[row], 0.0
+        totals.rows += 1
+        totals.weight += weight
+        for slot in slots:
+            totals.classes += class_total[slot] == 0
+            class_total[slot] += weight / len(slots)
+            if class_weight[slot] == BALANCED:
+                own += totals.weight / (totals.classes * class_total[slot])
+            else:
+                own += class_weight[slot]
+        own = own if len(slots) else 1.0
+        weights[row] = weight * totals.rows * own / (totals.weight * max(1, len(slots)))
+
+
+def learn_rows(
+    rule: Rule,
+    table: Table,
+    rows: Rows,
+    targets: Targets,
+    *,
+    rate: float,
+    calibrates: bool,
+    multilabel: bool,
+    n_jobs: int | None,
+) -> None:
+    """Learn each row once, in order."""
+    model, blocks = table.model, len(table.model.weights)
+    weights = np.empty_like(targets.weights)
+    weigh(model, targets, weights)
+    length = int((rows.last - rows.first).sum()) // len(weights) + _ROW_COST
+    threads = threads_for(len(weights) * length * (blocks - 1), n_jobs)
+    for batch, own in _batches(table, rows, Targets(*targets[:3], weights), length):
+        scores = np.empty((blocks, len(own.first), len(model.lanes)))
+        if threads > 1:
+            _take_turns(rule, model, batch, own, scores, rate, threads)
+        else:
+            for block in range(blocks):
+                learn(rule, model, batch, own, scores[block], rate, block)
+        if calibrates:
+            calibrate(model, own, scores, rule.slope, multilabel)
+
+
+def _take_turns(
+    rule: Rule, model: Model, rows: Rows, targets: Targets, scores: Any, rate: float, threads: int
+) -> None:
+    """`learn` for every block. Each goes in parts, so that three keep two threads busy."""
+    parts = spans(len(targets.first), -(-len(targets.first) // threads))
+    queues = [(threading.Lock(), iter(parts)) for _ in scores]
+
+    def next_part(block: int) -> None:
+        lock, queue = queues[block]
+        with lock:
+            part = next(queue)
+            own = rows.take(part), targets.take(part), scores[block, part]
+            learn(rule, model, *own, rate, block)
+
+    run(next_part, [*range(len(scores))] * len(parts), threads)
+
+
+def _batches(
+    table: Table, rows: Rows, targets: Targets, length: int
+) -> Iterator[tuple[Any, Targets]]:
+    """Scaled rows, which cost about `length` values each, with their targets."""
+    model, count = table.model, len(rows.first)
+    size = max(1, min(_SCORES // len(model.tallies.bias), _TASK // length))
+    done = count_unscaled(model.totals, rows) if rows.in_scale else 0
+    for part in spans(done, size):
+        yield rows.take(part), targets.take(part)
+    while done < count:
+        part = slice(done, done + size)
+        if len(model.weights) == 1:  # each row is used once, straight from the nearest cache
+            batch: Any = Learning(_scaler(table, rows.take(part), keeps=False))
+        else:
+            scaler = _scaler(table, rows.take(slice(done, done + min(size, 1 + _BATCH // length))))
+            part = slice(done, done + learn_scales(scaler))
+            columns, values = map(frozen, scaler.scaled[2:4])
+            batch = scaler.scaled._replace(columns=columns, values=values)
+        yield batch, targets.take(part)
+        done = part.stop
+
+
+def _scaler(table: Table, rows: Rows, *, keeps: bool = True) -> Scaler:
+    """With room for all of `rows`, or unless it `keeps` them, for one at a time."""
+    totals, dense = table.model.totals, rows.dense and len(rows.columns) == table.n_features
+    count, room = 1, table.n_features + (rows.last - rows.first).max()
+    if keeps:
+        count = len(rows.first)
+        room = (rows.last - rows.first).sum() + count * (0 if dense else totals["common"])
+    return Scaler.of(rows, table.scales, totals, count, room, dense)
+
+
+def scaled_rows(table: Table, rows: Rows) -> Rows:
+    """`rows` as the weights meet them. Nothing is learned."""
+    if not table.is_scaled:
+        return rows
+    scaler = _scaler(table, rows)
+    write_all(scaler)
+    return scaler.scaled
+
+
+def score_rows(rule: Rule, table: Table, rows: Rows, folded: Model | None = None) -> np.ndarray:
+    """Each row's score for each class. With the table's `folded` model, rows need no scaling."""
+    model = folded or table.model
+    scores = np.empty((len(rows.first), len(model.slots)))
+    source = _scaler(table, rows, keeps=False) if table.is_scaled and not folded else rows
+    score(rule, model, source, np.empty(len(model.tallies.bias)), scores)
+    return scores
+
+
+def threads_for(work: int, n_jobs: int | None) -> int:
+    return thread_count(n_jobs) if work > _WORTH_A_THREAD else 1
+
+
+def parts_to_score(table: Table, count: int, size: int, n_jobs: int | None) -> tuple[Any, int]:
+    """Slices of `count` rows that hold `size` values in all, and the threads to score them."""
+    work = (size + count * _ROW_COST) * len(table.model.weights)
+    threads = threads_for(work, n_jobs)
+    parts = max(
+        1, work // _TASK, size // (2 * _BATCH), 8 * count * len(table.model.slots) // _SCORES
+    )
+    return spans(count, -(-count // (-(-parts // threads) * threads))), threads

@@ -5,20 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from setaccio.winnow.arrays import (
-    BIAS,
-    CENTRE,
-    COMMON,
-    COUNT,
-    LANES,
-    MEAN,
-    MISTAKES,
-    OBSERVED,
-    SQUARES,
-)
 from setaccio.winnow.balanced import BalancedWinnow
 from setaccio.winnow.scaling import rescale
-from setaccio.winnow.table import Table
+from setaccio.winnow.table import TOTALS, Table
 
 
 def mix(models: Sequence[BalancedWinnow], start: BalancedWinnow | None = None) -> BalancedWinnow:
@@ -59,9 +48,11 @@ def mix(models: Sequence[BalancedWinnow], start: BalancedWinnow | None = None) -
     table = mixed.table_ = Table(0.0)
     table.grow(tables[0].width, np.arange(len(mixed.classes_)))
     table.width = tables[0].width
-    table.model.totals[:] = np.mean([part.model.totals for part in tables], axis=0)
-    table.model.totals[COMMON] = 0
-    if table.model.totals[OBSERVED]:
+    for name in TOTALS.names or ():
+        mean = np.mean([part.model.totals[name] for part in tables], axis=0)
+        table.model.totals[name] = mean if TOTALS[name].base.kind == "f" else np.ceil(mean)
+    table.model.totals["common"] = 0
+    if table.is_scaled:
         _pool_scales(table, tables)
     _mix_weights(table, tables, None if start is None else start.table_)
     mixed.n_samples_seen_ = sum(model.n_samples_seen_ for model in models)
@@ -71,51 +62,49 @@ def mix(models: Sequence[BalancedWinnow], start: BalancedWinnow | None = None) -
 
 
 def _pool_scales(table: Table, parts: list[Table]) -> None:
-    held = slice(table.width)
-    counts, means, squares = (
-        np.array([part.model.scales[held, field] for part in parts])
-        for field in (COUNT, MEAN, SQUARES)
+    counts, means, deviations = (
+        np.array([getattr(part.scales, name)[: table.width] for part in parts])
+        for name in ("count", "mean", "deviations")
     )
-    scales = table.model.scales[held]
-    scales[:, COUNT] = counts.mean(axis=0)
-    scales[:, MEAN] = (counts * means).sum(axis=0) / counts.sum(axis=0).clip(1e-300)
-    scales[:, SQUARES] = (squares + counts * (means - scales[:, MEAN]) ** 2).mean(axis=0)
-    rescale(table.model, np.arange(table.width, dtype=np.uint32))
+    scales, held = table.scales, slice(table.width)
+    scales.count[held] = counts.mean(axis=0)
+    scales.mean[held] = (counts * means).sum(axis=0) / counts.sum(axis=0).clip(1e-300)
+    scales.deviations[held] = (deviations + counts * (means - scales.mean[held]) ** 2).mean(axis=0)
+    rescale(scales, table.model.totals, np.arange(table.width, dtype=np.uint32))
 
 
 def _mix_weights(table: Table, parts: list[Table], start: Table | None) -> None:
     """Mix in the units of the input, since each part has scaled its columns in its own way."""
-    held, n_classes = slice(table.width), len(table.model.lanes)
-    common, _ = table.origin()
-    centres = table.model.scales[common, CENTRE]
+    held, (blocks, _, lanes) = slice(table.width), table.model.weights.shape
 
-    def spread(part: Table, array: np.ndarray) -> np.ndarray:
-        """`array` with its lanes in the order of the classes, as they are in `table`."""
-        if (part.model.lanes == table.model.lanes).all():
-            return array
-        lanes = np.r_[part.model.lanes, n_classes : len(array) * LANES].reshape(-1, LANES)
-        return array[lanes // LANES, :, lanes % LANES].transpose(0, 2, 1)
+    def slots_of(part: Table) -> np.ndarray:
+        """The part's slot for each of `table`'s, which are in the order of the classes."""
+        return np.r_[part.model.slots, len(part.model.slots) : blocks * lanes]
 
     def weights_of(part: Table) -> np.ndarray:
-        return spread(part, part.model.weights[:, held])
+        weights, slots = part.model.weights[:, held], slots_of(part).reshape(blocks, lanes)
+        if (np.diff(slots.ravel()) == 1).all():
+            return weights
+        return weights[slots // lanes, :, slots % lanes].transpose(0, 2, 1)
+
+    def factors_of(part: Table) -> np.ndarray:
+        return part.scales.factor[held, np.newaxis] if part.is_scaled else np.ones((1, 1))
 
     before = 0 if start is None else weights_of(start)
-    total, voters = np.zeros((2, *table.model.weights[:, held].shape))
-    tallies = np.array([spread(part, part.model.tallies) for part in parts])
-    for part, tally in zip(parts, tallies, strict=True):
-        weights, factors = weights_of(part), part.factors(held)[:, np.newaxis]
-        changed = weights != before
-        total += (weights * changed) * factors
+    total, voters = np.zeros((2, blocks, table.width, lanes))
+    tallies = np.array([np.array(part.model.tallies)[:, slots_of(part)] for part in parts])
+    for part, (bias, *_) in zip(parts, tallies, strict=True):
+        weights = weights_of(part)
+        changed, coefficients = weights != before, weights * factors_of(part)
+        total += coefficients * changed
         voters += changed
-        own, origin = part.origin()
-        tally[:, BIAS] += origin @ weights[:, own] + centres @ (
-            weights[:, common] * factors[common]
-        )
-    kept = 0 if start is None else before * start.factors(held)[:, np.newaxis]
-    factors = table.factors(held)[:, np.newaxis]
-    coefficients = np.where(voters > 0, total / voters.clip(1), kept)
+        bias += table.centring(coefficients) - part.centring(coefficients)
+    kept = 0 if start is None else before * factors_of(start)
+    coefficients, factors = np.where(voters > 0, total / voters.clip(1), kept), factors_of(table)
     np.divide(coefficients, factors, out=table.model.weights[:, held], where=factors > 0)
 
-    table.model.tallies[:] = tallies.mean(axis=0)
-    earlier = 0 if start is None else spread(start, start.model.tallies)[:, MISTAKES]
-    table.model.tallies[:, MISTAKES] = earlier + (tallies[:, :, MISTAKES] - earlier).sum(axis=0)
+    for tally, mean in zip(table.model.tallies, tallies.mean(axis=0), strict=True):
+        tally[:] = mean
+    earlier = 0 if start is None else start.model.tallies.mistakes[slots_of(start)]
+    mistakes = table.model.tallies.mistakes
+    mistakes[:] = earlier + np.rint(len(parts) * (mistakes - earlier))

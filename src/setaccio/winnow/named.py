@@ -1,34 +1,39 @@
 """Examples as dicts: features that have names, and may appear at any time."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from decimal import Decimal
-from itertools import chain, filterfalse, repeat
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import narwhals as nw
 import numpy as np
 
-from setaccio.features import is_mixed
-from setaccio.features.table import is_dicts, is_frame
-from setaccio.learner.rows import has_only_numbers
+from setaccio.compute.dicts import number_keys, read_numbers
+from setaccio.compute.jit import inline, locking_kernel
+from setaccio.features.table import is_dicts, is_frame, is_mixed
 from setaccio.winnow.matrices import LARGEST
-from setaccio.winnow.rows import Rows, make_rows
+from setaccio.winnow.rows import Rows
 from setaccio.winnow.table import Table
 
-Example = dict[Hashable, float]
+Example = Mapping[Any, Any]
+Names = dict[Hashable, int]
 
 _NUMBERS: tuple[Any, ...] = float, int, np.bool_, Real, Decimal
 _FIRST_ROOM = 4000  # growing a table costs as much as learning a hundred dicts
 
 
-def as_dicts(X: Any, by_name: bool) -> Sequence[Mapping[Any, Any]] | None:
+class Named(NamedTuple):
+    examples: Sequence[Example]  # of checked numbers alone
+    rows: Rows
+    new: Names  # the features that the model lacks, numbered after its own
+
+
+def as_dicts(X: Any, by_name: bool) -> Sequence[Example] | None:
     """`X` if it is a list of dicts, or a frame's rows if it holds words or is wanted `by_name`."""
     if isinstance(X, list | tuple):
         return X if is_dicts(X) else None
-    if not hasattr(X, "columns"):
-        return None
-    if not (is_frame(X) and (by_name or (not has_only_numbers(X) and is_mixed(X)))):
+    if not (hasattr(type(X), "columns") and is_frame(X) and (by_name or is_mixed(X))):
         return None
     frame = nw.from_native(X, eager_only=True)
     if frame.is_empty():
@@ -42,11 +47,22 @@ def as_dicts(X: Any, by_name: bool) -> Sequence[Mapping[Any, Any]] | None:
     return rows
 
 
-def flatten(x: Mapping[Any, Any], row: int, *, binary: bool) -> Example:
+def read(examples: Sequence[Example], names: Names, *, binary: bool) -> Named:
+    """Check `examples`, and number their features by `names`, which is left as it is."""
+    with suppress(TypeError):  # something that has no length
+        if (named := _read_numbers(examples, names, binary)) is not None:
+            return named
+    flat = [flatten(x, row, binary=binary) for row, x in enumerate(examples)]
+    if (named := _read_numbers(flat, names, binary)) is None:
+        raise ValueError("The names of some features cannot be compared with each other.")
+    return named
+
+
+def flatten(x: Example, row: int, *, binary: bool) -> dict[Hashable, float]:
     """Checked numbers alone: the word in ``{"sky": "blue"}`` becomes ``{"sky=blue": 1}``."""
     if not isinstance(x, dict) and not isinstance(x, Mapping):
         raise ValueError(f"Row {row} is {type(x).__name__}, not a dict of features.")
-    example: Example = {}
+    example: dict[Hashable, float] = {}
     lowest = 0 if binary else -LARGEST
     for name, value in x.items():
         if isinstance(value, str):
@@ -57,7 +73,7 @@ def flatten(x: Mapping[Any, Any], row: int, *, binary: bool) -> Example:
                     f"Feature {name!r} of row {row} is {value}; values must be from {lowest:g} to "
                     f"{LARGEST:g}, not NaN or infinity. Leave a missing value out."
                 )
-            example[name] = float(value > 0 if binary else value)
+            example[name] = float(value)
         elif value is not None:
             raise ValueError(
                 f"Feature {name!r} of row {row} is {type(value).__name__}; "
@@ -66,10 +82,62 @@ def flatten(x: Mapping[Any, Any], row: int, *, binary: bool) -> Example:
     return example
 
 
-def admit(table: Table, x: Mapping[Any, Any], cap: int | None) -> None:
-    """Number the new features of `x`. At the `cap`, first drop the quarter that matter least."""
-    new = list(filterfalse(table.names.__contains__, x))
-    if cap is not None and table.n_features + len(new) > cap:
+def _read_numbers(examples: Sequence[Example], names: Names, binary: bool) -> Named | None:
+    """None unless all are dicts of numbers in range."""
+    lengths, new = np.fromiter(map(len, examples), np.int64, len(examples)), Names()
+    starts, ids = np.append(0, lengths.cumsum()), np.fromiter(map(id, examples), np.intp)
+    columns, values = np.empty(starts[-1], np.uint32), np.empty(starts[-1])
+    keys = np.empty(lengths.max() + 2, np.intp)
+    if not _read_dicts(ids, id(names), id(new), len(names), binary, starts, columns, values, keys):
+        return None
+    rows = Rows.of(starts, columns, values.astype(np.uint8) if binary else values, in_scale=binary)
+    return Named(examples, rows, new)
+
+
+@locking_kernel
+def _read_dicts(
+    ids: np.ndarray,
+    names: int,
+    new: int,
+    count: int,
+    binary: bool,
+    starts: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    keys: np.ndarray,
+) -> bool:
+    """Write the dicts as CSR. Keys not among the `count` `names` are numbered in the dict `new`."""
+    for row in range(len(ids)):
+        own = slice(starts[row], starts[row + 1])
+        length = read_dict(ids[row], names, binary, columns[own], values[own], keys)
+        if length != own.stop - own.start or not number_keys(new, columns[own], keys, count):
+            return False
+    return True
+
+
+@inline
+def read_dict(
+    example: int, names: int, binary: bool, columns: np.ndarray, values: np.ndarray, keys: Any
+) -> int:
+    """`read_numbers`, which also gives -1 for a value out of range. Makes bits if `binary`."""
+    count, sound = read_numbers(example, names, columns, values, keys), True
+    for place in range(count):
+        sound &= (values[place] >= (0 if binary else -LARGEST)) & (values[place] <= LARGEST)
+        values[place] = values[place] > 0 if binary else values[place]
+    return count if sound else -1
+
+
+def admit(table: Table, new: Names) -> None:
+    """Add the features that `read` found to be `new`."""
+    if new:
+        table.grow(max(table.n_features + len(new), _FIRST_ROOM))
+        table.names.update(new)
+
+
+def admit_within(table: Table, x: Example, cap: int) -> Example:
+    """Add the features of `x`, and return those that fit. At the `cap`, a quarter first go."""
+    new = [name for name in x if name not in table.names]
+    if table.n_features + len(new) > cap:
         importances = table.importances()
         importances[: table.width] = np.inf
         importances[[table.names[name] for name in x if name in table.names]] = np.inf
@@ -77,37 +145,17 @@ def admit(table: Table, x: Mapping[Any, Any], cap: int | None) -> None:
         dropped = np.zeros(table.n_features, bool)
         dropped[np.argsort(importances, kind="stable")[:surplus]] = True
         table.drop(dropped & np.isfinite(importances))
-        new = new[: max(0, cap - table.n_features)]
-    count = table.n_features
-    table.grow(max(count + len(new), _FIRST_ROOM if new else 0))
-    table.names.update(zip(new, range(count, count + len(new)), strict=True))
+    fitting = zip(new, range(table.n_features, cap), strict=False)
+    admit(table, dict(fitting))
+    return x if table.n_features < cap else {n: v for n, v in x.items() if n in table.names}
 
 
-def encode(
-    examples: Sequence[Example], names: Mapping[Hashable, int], unknown: int, *, binary: bool
-) -> Rows:
-    """`examples` as rows, with the features not in `names` in the column `unknown`."""
-    starts = np.cumsum([0, *map(len, examples)])
-    columns = np.fromiter(map(names.get, chain(*examples), repeat(unknown)), np.uint32)
-    values = np.fromiter(chain(*map(dict.values, examples)), np.float64)
-    present = values != 0
-    starts = np.r_[0, present.cumsum()][starts]
-    return make_rows(
-        starts, columns[present], values[present].astype("f4" if binary else "f8"), ready=binary
-    )
-
-
-def admit_in_turn(
-    table: Table, examples: Sequence[Example], cap: int | None
-) -> Iterator[tuple[slice, list[Example]]]:
-    """Admit the features of `examples`, yielding each run to be learned before a drop."""
-    start = 0
+def admit_in_turn(table: Table, examples: Sequence[Example], cap: int) -> Iterator[list[Example]]:
+    """Admit the features of `examples`, yielding each run that must be learned before a drop."""
     held: list[Example] = []
-    for row, example in enumerate(examples):
-        full = cap is not None and table.n_features + len(example) > cap
-        if full and held:
-            yield slice(start, row), held
-            start, held = row, []
-        admit(table, example, cap)
-        held.append({n: x for n, x in example.items() if n in table.names} if full else example)
-    yield slice(start, len(examples)), held
+    for example in examples:
+        if held and table.n_features + len(example) > cap:
+            yield held
+            held = []
+        held.append(admit_within(table, example, cap))
+    yield held

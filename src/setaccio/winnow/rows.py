@@ -1,93 +1,89 @@
-"""Sparse and dense rows, and how each meets a block of weights with vector instructions.
-
-A sparse row reads weights as [block, feature, lane], all classes of a feature at once. A dense
-row reads a copy laid out as [class, feature], many features of a class at once.
-"""
+"""Rows and their labels as kernels take them, and how a row meets a block of weights."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from setaccio.compute import tiles
 from setaccio.compute import vector as v
 from setaccio.compute.arrays import frozen
-from setaccio.compute.jit import inline, methods
-from setaccio.winnow.arrays import LANES
+from setaccio.compute.jit import methods
+from setaccio.compute.tiles import TILE
 
 Vector = Any
-
-RUN = 16
-"""The features of a dense row that are taken together. See `padded`."""
+"""A value for each class of a `Block`."""
 
 _AHEAD = 512  # values that are on their way from memory, for the rows that follow
-_CACHED = 1 << 13  # features whose weights stay in a core's cache unaided
-_RAREST = 48  # the values at the end of a row whose weights are prefetched
-_LANE_NUMBERS = np.arange(LANES)
 
 
 @methods
-class SparseRow(NamedTuple):
+class Block(NamedTuple):
+    """The 4 or 8 classes that are learned together, one to a lane. See `table.Model`."""
+
+    lanes: tuple[int, ...]
+    weights: np.ndarray  # [feature, lane]
+    exponents: np.ndarray
+    bias: np.ndarray  # [lane]
+    effort: np.ndarray
+
+    def read(self, array: np.ndarray) -> Vector:
+        return v.load(array, 0, tiles.width(self.lanes))
+
+    def write(self, array: np.ndarray, vector: Vector) -> None:
+        v.store(array, 0, vector)
+
+
+@methods
+class Row(NamedTuple):
+    """Distinct `columns` and their `values`, which may be 0. A `dense` row has columns 0, 1, ..."""
+
     columns: np.ndarray
     values: np.ndarray
+    square: float  # of its length
+    dense: bool
 
-    def weighted_sum(self, weights: np.ndarray, block: int) -> Vector:
-        """Σ wᵢxᵢ in float64. Four partial sums keep the processor busy."""
-        a = b = c = d = v.splat(0.0, LANES)
-        own, whole = weights[block], len(self.values) // 4 * 4
-        for place in range(0, whole, 4):
+    def weighted_sum(self, block: Block) -> Vector:
+        """Σ wᵢxᵢ, in float64."""
+        sums, step = v.splat(0.0, TILE), tiles.height(block.lanes)
+        rest = len(self.values) % step
+        for place in range(0, len(self.values) - rest, step):
             v.prefetch(self.columns, place + _AHEAD)
             v.prefetch(self.values, place + _AHEAD)
-            a, b = self.add_term(a, own, place), self.add_term(b, own, place + 1)
-            c, d = self.add_term(c, own, place + 2), self.add_term(d, own, place + 3)
-        for place in range(whole, len(self.values)):
-            a = self.add_term(a, own, place)
-        return (a + b) + (c + d)
+            sums = self.add_terms(block, place, step, sums)
+        if rest:
+            sums = self.add_terms(block, len(self.values) - rest, rest, sums)
+        return tiles.total(sums, block.lanes)
 
-    def add_term(self, total: Vector, weights: np.ndarray, place: int) -> Vector:
-        weight = v.load(weights, np.int64(self.columns[np.uint64(place)]) * LANES, LANES)
-        return v.multiply_add(v.convert(weight, np.float64), self.values[np.uint64(place)], total)
-
-    def apply(self, rule: Any, weights: np.ndarray, block: int, eta: Vector, floor: float) -> None:
+    def update(self, block: Block, rule: Any, eta: Vector, floor: float) -> None:
         """Replace each weight by ``rule.multiplied(weight, eta * x, floor)``."""
-        own = weights[block]
-        for place in range(len(self.values)):
-            offset = np.int64(self.columns[place]) * LANES
-            weight = v.load(own, offset, LANES)
-            v.store(own, offset, rule.multiplied(weight, eta * self.values[place], floor))
+        eta, step = tiles.by_lane(v.convert(eta, np.float32)), tiles.height(block.lanes)
+        rest = len(self.values) % step
+        for place in range(0, len(self.values) - rest, step):
+            self.update_tile(block, place, step, rule, eta, floor)
+        if rest:
+            self.update_tile(block, len(self.values) - rest, rest, rule, eta, floor)
 
+    def add_terms(self, block: Block, place: int, count: int, sums: Any) -> Any:
+        weights, x = self.tile(block, place, count)
+        x = tiles.by_line(v.convert(x, np.float64))
+        return v.multiply_add(v.convert(weights, np.float64), x, sums)
 
-@methods
-class DenseRow(NamedTuple):
-    """Like `SparseRow`. The last class of the weights stands for all the lanes after it."""
+    def update_tile(
+        self, block: Block, place: int, count: int, rule: Any, eta: Any, floor: float
+    ) -> None:
+        weights, x = self.tile(block, place, count)
+        weights = rule.multiplied(weights, eta * tiles.by_line(v.convert(x, np.float32)), floor)
+        if self.dense:
+            v.store(block.weights, place * len(block.lanes), weights)
+        else:
+            tiles.scatter(block.weights, self.columns, place, count, block.lanes, weights)
 
-    values: np.ndarray
-
-    def weighted_sum(self, weights: np.ndarray, block: int) -> Vector:
-        sums, whole = v.splat(0.0, LANES), len(self.values) // RUN * RUN
-        rest = v.load_first(self.values, whole, len(self.values) - whole, RUN)
-        for lane in range(min(LANES, len(weights) - block * LANES)):
-            own = weights[block * LANES + lane]
-            total = _doubled(v.load(own, len(own) - RUN, RUN)) * _doubled(rest)
-            for place in range(0, whole, RUN):
-                v.prefetch(self.values, place + _AHEAD + lane % 2 * RUN // 2)
-                weight, x = v.load(own, place, RUN), v.load(self.values, place, RUN)
-                total = v.multiply_add(_doubled(weight), _doubled(x), total)
-            sums = v.where(v.load(_LANE_NUMBERS, 0, LANES) >= lane, v.total(total), sums)
-        return sums
-
-    def apply(self, rule: Any, weights: np.ndarray, block: int, eta: Vector, floor: float) -> None:
-        """The values must be `padded` too."""
-        for lane in range(min(LANES, len(weights) - block * LANES)):
-            own_eta = v.total(v.where(v.load(_LANE_NUMBERS, 0, LANES) == lane, eta, 0))
-            own = weights[block * LANES + lane]
-            for place in range(0, len(self.values) if own_eta else 0, RUN):
-                x = v.load(self.values, place, RUN)
-                change = own_eta * v.convert(x, np.float32)
-                v.store(own, place, rule.multiplied(v.load(own, place, RUN), change, floor))
-
-
-@inline
-def _doubled(vector: Vector) -> Vector:
-    return v.convert(vector, np.float64)
+    def tile(self, block: Block, place: int, count: int) -> tuple[Any, Any]:
+        """The weights and the values of `count` features. Any further values are 0."""
+        x = v.load_first(self.values, place, count, tiles.height(block.lanes))
+        if self.dense:
+            return v.load(block.weights, place * len(block.lanes), TILE), x
+        return tiles.gather(block.weights, self.columns, place, count, block.lanes), x
 
 
 @methods
@@ -98,50 +94,45 @@ class Rows(NamedTuple):
     last: np.ndarray
     columns: np.ndarray
     values: np.ndarray
+    squares: np.ndarray  # float32, which hides the order of their terms; set only if `in_scale`
     dense: bool
-    squares: np.ndarray  # each row's squared length, if `ready`
-    ready: bool  # whether all rows are in scale
+    in_scale: bool  # whether they can be learned as they are; see `scaling`
 
-    def row(self, row: int) -> SparseRow:
-        first, last = self.first[row], self.last[row]
+    @classmethod
+    def of(
+        cls,
+        starts: np.ndarray,
+        columns: np.ndarray,
+        values: np.ndarray,
+        *,
+        dense: bool = False,
+        in_scale: bool = False,
+    ) -> "Rows":
+        """CSR, with int64 `starts` and uint32 `columns`, in the types that kernels expect."""
+        squares = np.empty(len(starts) - 1, np.float32)
+        return cls(
+            starts[:-1], starts[1:], frozen(columns), frozen(values), squares, dense, in_scale
+        )
+
+    def row(self, number: int) -> Row:
+        first, last = self.first[number], self.last[number]
         start = 0 if self.dense else first
-        return SparseRow(self.columns[start : start + last - first], self.values[first:last])
-
-    def prefetch(self, row: int, weights: np.ndarray, block: int) -> None:
-        """Start fetching the weights at the end of a row, where text has its rarest terms."""
-        if weights.shape[1] > _CACHED:
-            for column in self.row(row).columns[-_RAREST:]:
-                v.prefetch(weights[block], np.int64(column) * LANES)
+        columns = self.columns[start : start + last - first]
+        return Row(columns, self.values[first:last], self.squares[number], self.dense)
 
     def take(self, rows: np.ndarray | slice) -> "Rows":
         """No values are copied."""
-        first, last, columns, values, dense, squares, ready = self
-        return Rows(first[rows], last[rows], columns, values, dense, squares[rows], ready)
+        first, last, columns, values, squares, dense, in_scale = self
+        return Rows(first[rows], last[rows], columns, values, squares[rows], dense, in_scale)
 
 
-@methods
-class DenseRows(NamedTuple):
-    values: np.ndarray  # [row, column]
-    squares: np.ndarray
+class Targets(NamedTuple):
+    """Row r belongs to the classes in ``slots[first[r]:last[r]]``, and counts ``weights[r]``."""
 
-    def row(self, row: int) -> DenseRow:
-        return DenseRow(self.values[row])
+    first: np.ndarray
+    last: np.ndarray
+    slots: np.ndarray
+    weights: np.ndarray
 
-    def prefetch(self, row: int, weights: np.ndarray, block: int) -> None:
-        """Nothing to fetch: each row leaves every weight in the cache."""
-
-
-def make_rows(
-    starts: Any, columns: Any, values: np.ndarray, *, dense: bool = False, ready: bool = False
-) -> Rows:
-    """CSR as `Rows`, in the few types that kernels are compiled for."""
-    starts = np.asarray(starts, np.int64)
-    starts = starts if starts.flags.carray else starts.copy()
-    columns = columns.view(np.uint32) if columns.itemsize == 4 else columns.astype(np.uint32)
-    squares = np.zeros(len(starts) - 1, np.float32)
-    return Rows(starts[:-1], starts[1:], frozen(columns), frozen(values), dense, squares, ready)
-
-
-def padded(width: int) -> int:
-    """The length of a class's weights for dense rows: whole runs, with zeros at the end."""
-    return -(-width // RUN) * RUN
+    def take(self, rows: np.ndarray | slice) -> "Targets":
+        return Targets(self.first[rows], self.last[rows], self.slots, self.weights[rows])

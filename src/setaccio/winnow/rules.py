@@ -1,19 +1,23 @@
-"""The update rules. Each works on one block of classes, with one class to a lane."""
+"""The update rules.
+
+A rule scores a row, and then learns from it, for a block of classes at once. `score` and `truth`
+have a lane for each class: it is predicted where the score is above 0, and the truth is 1 or -1.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from setaccio.compute import tiles
 from setaccio.compute import vector as v
 from setaccio.compute.jit import inline, methods
-from setaccio.winnow.arrays import BIAS, EFFORT, LANES, Model
-from setaccio.winnow.rows import DenseRow, SparseRow, Vector
+from setaccio.winnow.rows import Block, Row, Vector
 
 POWERS = 64
 """Textbook weights come from a table for exponents up to this size."""
 
 GRID = 1.5 * 2.0**20
-"""Adding and subtracting this rounds a score to 2⁻³², so the order of its terms leaves no trace."""
+"""Adding and subtracting this rounds a sum to 2⁻³², so the order of its terms leaves no trace."""
 
 _LEAST_WEIGHT = np.finfo(np.float64).tiny
 
@@ -27,59 +31,49 @@ _CEILING = 1e6  # past this, a weight grows only by addition
 
 @methods
 class Textbook(NamedTuple):
-    """Winnow1 and Winnow2. Weights follow from their exponents, so none underflows for good."""
+    """Winnow1 and Winnow2 (Littlestone, 1988), on rows of 0 and 1."""
 
-    exponents: np.ndarray  # laid out as the weights are
-    powers: np.ndarray  # the weights for exponents from -POWERS to POWERS
     alpha: float
     threshold: float
-    eliminates: bool
+    eliminates: bool  # Winnow1 does, and Winnow2 demotes
+    powers: np.ndarray  # the weights for exponents from -POWERS to POWERS
+    grid: float  # like GRID, in the threshold's scale
     slope: float  # of the log odds against the score, before calibration
 
-    def score(self, model: Model, block: int, row: SparseRow) -> Vector:
-        """The sum less the threshold: the class is predicted where this is above 0."""
-        score = row.weighted_sum(model.weights, block) - self.threshold
-        if v.bits(v.absolute(score) < 1e-9 * self.threshold):
-            return _close_score(model.weights[block], row.columns, self.threshold)
+    def score(self, block: Block, row: Row) -> Vector:
+        """Σ wᵢxᵢ - θ."""
+        score = row.weighted_sum(block) + self.grid - self.grid - self.threshold
+        close = v.absolute(score) < 1e-9 * self.threshold
+        if v.bits(close):
+            return v.where(close, _exact_score(block, row, self.threshold), score)
         return score
 
-    def steps(self, model: Model, block: int, score: Vector, truth: Vector, rate: float) -> Vector:
-        """1 for a missed positive, -1 for a false positive, and 0 for a right answer."""
-        return v.where((score > 0) != (truth > 0), truth, 0.0)
+    def learn(self, block: Block, row: Row, score: Vector, truth: Vector, rate: float) -> None:
+        """A right answer changes nothing. A mistake changes the weights of the active features."""
+        mistakes, positives = v.bits((score > 0) != (truth > 0)), v.bits(truth > 0)
+        while mistakes:
+            lane = v.trailing_zeros(mistakes)
+            mistakes &= mistakes - 1
+            for place in range(len(row.values)):
+                if not row.values[place]:
+                    continue
+                if positives >> lane & 1:  # promotion: w ← αw
+                    self.multiply(block, row.columns[place], lane, +1)
+                elif self.eliminates:  # elimination: w ← 0
+                    block.weights[row.columns[place], lane] = 0
+                else:  # demotion: w ← w/α
+                    self.multiply(block, row.columns[place], lane, -1)
 
-    def update(self, model: Model, block: int, row: SparseRow, _: float, steps: Vector) -> None:
-        """Multiply the active weights by alpha, or divide them by it, or set them to 0."""
-        weights, exponents = model.weights[block], self.exponents[block]
-        mistaken, missed = v.bits(steps != 0), v.bits(steps > 0)
-        while mistaken:
-            lane = v.trailing_zeros(mistaken)
-            mistaken &= mistaken - 1
-            promotes = missed >> lane & 1
-            for column in row.columns:
-                if self.eliminates and not promotes:
-                    weights[column, lane] = 0
-                elif weights[column, lane]:
-                    exponent = max(exponents[column, lane] + (1 if promotes else -1), -(2**31))
-                    exponents[column, lane] = exponent
-                    weights[column, lane] = max(self.weight(exponent), _LEAST_WEIGHT)
-
-    def weight(self, exponent: int) -> float:
-        if abs(exponent) <= POWERS:
-            return self.powers[exponent + POWERS]
-        return self.powers[POWERS] * self.alpha ** float(exponent)
-
-
-@inline
-def _close_score(weights: np.ndarray, columns: np.ndarray, threshold: float) -> Vector:
-    """The sum less the threshold, with each rounding error kept (Knuth's two-sum)."""
-    total, lost = v.splat(-threshold, LANES), v.splat(0.0, LANES)
-    for column in columns:
-        weight = v.load(weights, np.int64(column) * LANES, LANES)
-        after = total + weight
-        taken = after - total
-        lost += (total - (after - taken)) + (weight - taken)
-        total = after
-    return total + lost
+    def multiply(self, block: Block, feature: int, lane: int, power: int) -> None:
+        """A weight follows from its exponent, so that it neither drifts nor underflows for good."""
+        if block.weights[feature, lane]:
+            exponent = max(block.exponents[feature, lane] + power, -(2**31))
+            block.exponents[feature, lane] = exponent
+            if abs(exponent) <= POWERS:
+                weight = self.powers[POWERS + exponent]
+            else:
+                weight = self.powers[POWERS] * self.alpha ** float(exponent)
+            block.weights[feature, lane] = max(weight, _LEAST_WEIGHT)
 
 
 @methods
@@ -90,12 +84,12 @@ class Balanced(NamedTuple):
     pace: float = 1.0  # scales every step
     slope: float = 2.0  # of the log odds against the score, before calibration
 
-    def score(self, model: Model, block: int, row: SparseRow | DenseRow) -> Vector:
-        bias = v.load(model.tallies[block], BIAS * LANES, LANES)
-        return row.weighted_sum(model.weights, block) + bias + GRID - GRID
+    def score(self, block: Block, row: Row) -> Vector:
+        """Σ (uᵢ - vᵢ)xᵢ + b."""
+        return row.weighted_sum(block) + block.read(block.bias) + GRID - GRID
 
-    def steps(self, model: Model, block: int, score: Vector, truth: Vector, rate: float) -> Vector:
-        """How far to move each score: a share of the way to its margin.
+    def learn(self, block: Block, row: Row, score: Vector, truth: Vector, rate: float) -> None:
+        """Move each score that falls short of its margin a share of the way there.
 
         The share shrinks with the effort that the class has taken, so noise averages out while a
         rare class still learns quickly. It has a floor, so that learning never stops.
@@ -103,24 +97,17 @@ class Balanced(NamedTuple):
         shortfall = 1.0 - truth * (score - self.lean)
         shortfall = v.where(shortfall > _SHORTEST_STEP, v.minimum(shortfall, _LONGEST_STEP), 0.0)
         if not (v.bits(shortfall > 0) and rate > 0):
-            return truth * 0.0
-        effort = v.load(model.tallies[block], EFFORT * LANES, LANES)
-        v.store(model.tallies[block], EFFORT * LANES, effort + shortfall * shortfall)
-        share = _FIRST_SHARE / v.sqrt(1.0 + effort * (1 / _PATIENCE))
-        return (
-            truth * shortfall * v.minimum(v.maximum(share, _LEAST_SHARE) * (rate * self.pace), 1.0)
-        )
+            return
+        effort = block.read(block.effort)
+        block.write(block.effort, effort + shortfall * shortfall)
+        share = v.maximum(_FIRST_SHARE / v.sqrt(1.0 + effort * (1 / _PATIENCE)), _LEAST_SHARE)
+        step = truth * shortfall * v.minimum(share * (rate * self.pace), 1.0)
 
-    def update(
-        self, model: Model, block: int, row: SparseRow | DenseRow, squares: float, steps: Vector
-    ) -> None:
-        """η and the floor follow the row's length, so that small weights move a score by a step."""
-        shrink = 1 / np.sqrt(squares + 0.1)
-        eta = v.convert(steps * (shrink / _FLOOR), np.float32)
-        row.apply(self, model.weights, block, eta, _FLOOR * shrink)
-        bias = v.load(model.tallies[block], BIAS * LANES, LANES)
-        bias = self.multiplied(bias, steps * _BIAS_ETA, _BIAS_FLOOR)
-        v.store(model.tallies[block], BIAS * LANES, bias)
+        # η and the floor follow the row's length, so that small weights move a score by `step`.
+        shrink = 1 / np.sqrt(row.square + 0.1)
+        row.update(block, self, step * (shrink / _FLOOR), _FLOOR * shrink)
+        bias = self.multiplied(block.read(block.bias), step * _BIAS_ETA, _BIAS_FLOOR)
+        block.write(block.bias, bias)
 
     def multiplied(self, weight: Vector, eta_x: Vector, floor: float) -> Vector:
         """u(1 + ηx) - v(1 - ηx). The smaller of u and v is held at half the floor: neither dies."""
@@ -129,3 +116,17 @@ class Balanced(NamedTuple):
 
 
 Rule = Textbook | Balanced
+
+
+@inline
+def _exact_score(block: Block, row: Row, threshold: float) -> Vector:
+    """Σ wᵢxᵢ - θ, with each rounding error kept (Knuth's two-sum)."""
+    total = v.splat(-threshold, tiles.width(block.lanes))
+    lost = total * 0.0
+    for place in range(len(row.values)):
+        term = block.read(block.weights[row.columns[place]]) * row.values[place]
+        after = total + term
+        taken = after - total
+        lost += (total - (after - taken)) + (term - taken)
+        total = after
+    return total + lost

@@ -6,243 +6,265 @@ column has a running mean and variance. A *common* column, one that a quarter of
 centred and scaled. Any other is only brought into range, so sparse rows stay sparse.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from setaccio.compute import vector as v
-from setaccio.compute.arrays import frozen
 from setaccio.compute.jit import inline, kernel, methods, subroutine
-from setaccio.winnow.arrays import (
-    CENTRE,
-    COMMON,
-    COUNT,
-    CROWDED,
-    FACTOR,
-    MEAN,
-    OBSERVED,
-    SCALED,
-    SKETCH,
-    SLOT,
-    SQUARES,
-    Model,
-)
-from setaccio.winnow.rows import RUN, DenseRows, Rows, SparseRow, make_rows, padded
-
-Measures = tuple[float, float, bool]
+from setaccio.winnow.rows import Row, Rows
 
 PROBED = 64
 """The rows that show whether rows are crowded."""
 
-_CROWDED = 0.2  # their mean cosine, above which the bias could not keep up without centring
+RUN = 8
+"""The values that are taken together. Arrays by column have this many to spare."""
+
+_CROWDED = 0.2  # the mean cosine above which the bias could not keep up without centring
 _SPREAD = 0.3  # a common column's standard deviation: ten of them weigh as much as a unit row
 _FAINT = 0.02  # the least typical size of any other column
 _WILD = 8.0  # a row with a scaled value this large is always observed
 _EAGER, _STRIDE = 256, 128  # otherwise, after so many rows, one in so many is
 
 
-@methods
-class SparseBatch(NamedTuple):
-    """Room for scaled rows, as CSR."""
+class Scales(NamedTuple):
+    """By column. A value x meets its weight as (x - centre) * factor."""
 
-    starts: np.ndarray
-    columns: np.ndarray
-    values: np.ndarray
-    squares: np.ndarray
+    centre: np.ndarray
+    factor: np.ndarray
+    count: np.ndarray  # of the observed values that were not 0
+    mean: np.ndarray  # of those
+    deviations: np.ndarray  # the sum of their squares
+    is_common: np.ndarray
+    common: np.ndarray  # lists the common columns, as many as ``totals.common`` says
 
     @classmethod
-    def empty(cls, n_rows: int, n_values: int) -> "SparseBatch":
-        csr = np.zeros(n_rows + 1, np.int64), np.empty(n_values, np.uint32), np.empty(n_values)
-        return cls(*csr, np.empty(n_rows, np.float32))
-
-    def rows(self) -> Rows:
-        return make_rows(self.starts, self.columns, self.values)._replace(squares=self.squares)
-
-    def fits(self, model: Model, number: int, row: SparseRow) -> bool:
-        return self.starts[number] + model.totals[COMMON] + 2 * len(row.values) <= len(self.values)
-
-    def write(self, model: Model, number: int, row: SparseRow, _: bool) -> Measures:
-        """Write the scaled row, common columns first, and `measure` it."""
-        columns, values = self.columns[self.starts[number] :], self.values[self.starts[number] :]
-        count = write_origin(model, columns, values)
-        observed = model.totals[OBSERVED] > 0
-        for place in range(len(row.values)):  # without branches: common columns come at random
-            column, value = row.columns[place], row.values[place]
-            scale = model.scales[np.uint64(column) * np.uint64(observed)]
-            slot = np.int64(scale[SLOT])
-            target = np.uint64(slot - 1 + (slot == 0) * (np.int64(count) + 1))
-            columns[count], values[target] = column, (value - scale[CENTRE]) * factor(scale)
-            count += np.uint64((value != 0) & (slot == 0))
-        self.starts[number + 1] = self.starts[number] + np.int64(count)
-        return measure(values[:count])
+    def blank(cls, room: int) -> "Scales":
+        centre, *statistics = np.zeros((4, room))
+        common = np.zeros(room, bool), np.empty(room, np.uint32)
+        return cls(centre, np.ones(room), *statistics, *common)  # type: ignore[call-arg]
 
 
 @methods
-class DenseBatch(NamedTuple):
-    """Room for scaled rows that hold every feature."""
+class Scaler(NamedTuple):
+    """Writes `rows` into `scaled`. A sparse row gains, at its end, the common columns it lacks."""
 
-    values: np.ndarray
-    centres: np.ndarray
-    factors: np.ndarray
-    squares: np.ndarray
+    rows: Rows
+    scaled: Rows
+    scales: Scales
+    totals: Any
+    held: np.ndarray  # scratch, by column
 
     @classmethod
-    def empty(cls, n_rows: int, width: int) -> "DenseBatch":
-        width = padded(width)
-        return cls(
-            np.empty((n_rows, width)), np.zeros(width), np.zeros(width), np.empty(n_rows, "f4")
-        )
+    def of(
+        cls, rows: Rows, scales: Scales, totals: Any, count: int, room: int, dense: bool
+    ) -> "Scaler":
+        """With `room` for the values of `count` rows, which if `dense` have every column."""
+        starts, values = np.zeros(count + 1, np.int64), np.empty(room + RUN)
+        columns = np.array(rows.columns) if dense else np.empty(len(values), np.uint32)
+        squares = np.empty(count, np.float32)
+        scaled = Rows(starts[:-1], starts[1:], columns, values, squares, dense, True)
+        return cls(rows, scaled, scales, totals, np.empty(len(scales.factor), bool))
 
-    def rows(self) -> DenseRows:
-        return DenseRows(frozen(self.values), self.squares)
+    def row(self, number: int) -> Row:
+        """The scaled row, which lasts until the next is asked for."""
+        self.write(self.rows.row(number), 0)
+        return self.scaled.row(0)
 
-    def fits(self, model: Model, number: int, row: SparseRow) -> bool:
-        return True
+    def write(self, row: Row, number: int) -> None:
+        """Write `row` as the scaled row `number`, just after the one before."""
+        centre, factor, start = self.scales.centre, self.scales.factor, self.scaled.first[number]
+        values, count = self.scaled.values[start:], np.uint64(len(row.values))
+        if self.scaled.dense:
+            squares, whole = v.splat(0.0, RUN), len(row.values) // RUN * RUN
+            for place in range(0, whole, RUN):
+                squares += self.write_run(v.load(row.values, place, RUN), place, values)
+            squares += self.write_run(_run_at(row.values, whole), whole, values)
+            square = v.total(squares)
+        else:
+            columns, common = self.scaled.columns[start:], self.scales.common[: self.totals.common]
+            for column in common:
+                self.held[column] = False
+            for place in range(len(row.values)):
+                column = columns[place] = row.columns[place]
+                values[place] = (row.values[place] - centre[column]) * factor[column]
+                self.held[column] = True
+            for column in common:  # without a branch: common columns come at random
+                columns[count], values[count] = column, -centre[column] * factor[column]
+                count += np.uint64(not self.held[column])
+            square = squared_length(values[:count])
+        self.scaled.last[number], self.scaled.squares[number] = start + np.int64(count), square
 
-    def write(self, model: Model, number: int, row: SparseRow, rescaled: bool) -> Measures:
-        values, count = self.values[number], len(row.values)
-        for column in range(count if rescaled or not number else 0):
-            scale = model.scales[column]
-            self.centres[column], self.factors[column] = scale[CENTRE], factor(scale)
-        squares = peaks = v.splat(0.0, RUN)
-        for place in range(0, count, RUN):
-            part = v.convert(v.load_first(row.values, place, count - place, RUN), np.float64)
-            part = (part - v.load(self.centres, place, RUN)) * v.load(self.factors, place, RUN)
-            v.store(values, place, part)
-            squares, peaks = squares + part * part, v.maximum(peaks, v.absolute(part))
-        return v.total(squares), v.largest(peaks), False
+    def write_run(self, x: Any, place: int, values: np.ndarray) -> Any:
+        """Scale and write part of a dense row, and return its squares."""
+        x = v.convert(x, np.float64) - v.load(self.scales.centre, place, RUN)
+        x *= v.load(self.scales.factor, place, RUN)
+        v.store(values, place, x)
+        return x * x
 
-
-@kernel
-def prepare(model: Model, rows: Rows, batch: SparseBatch | DenseBatch, learns: bool) -> int:
-    """Fill `batch` with the first of `rows`, scaled, and return how many fitted."""
-    totals, count = model.totals, min(len(rows.first), len(batch.squares))
-    for number in range(count):
-        row = rows.row(number)
-        if not batch.fits(model, number, row):
-            return number
-        coming = min(number + 4, len(rows.first) - 1)
-        for place in range(rows.first[coming], rows.last[coming] + 7, 8):
-            v.prefetch(rows.values, place)
-        active = totals[OBSERVED] > 0 or totals[CROWDED] > 0
-        if learns and active:
-            totals[SCALED] += 1
-        elif learns and totals[SCALED] < PROBED:
+    def learn(self, source: int, number: int) -> None:
+        """Learn from the row `source`, and then `write` it as `number`."""
+        rows, totals, row = self.rows, self.totals, self.rows.row(source)
+        _prefetch(rows, min(source + 3, len(rows.first) - 1))
+        scaling = totals.observed > 0 or totals.crowded
+        if scaling:
+            totals.scaled += 1
+        elif totals.scaled < PROBED:
             _probe(totals, row)
-        due = totals[OBSERVED] < _EAGER or np.int64(totals[SCALED]) % _STRIDE == 0
-        observed = learns and due and (active or not measure(row.values)[2])
+        due = totals.observed < _EAGER or totals.scaled % _STRIDE == 0
+        observed = due and (scaling or not is_in_scale(row.values, squared_length(row.values)))
         while True:
             if observed:
-                _observe(model, row.columns, row.values)
-            batch.squares[number], peak, _ = batch.write(model, number, row, observed)
-            if observed or not learns or peak < _WILD:
+                _observe(self.scales, totals, row)
+            self.write(row, number)
+            if observed or not _is_wild(self.scaled.row(number)):
                 break
             observed = True
-    return count
+
+
+@methods
+class Learning(NamedTuple):
+    """Gives scaled rows as its `scaler` does, learning from each. Ask for them once, in order."""
+
+    scaler: Scaler
+
+    def row(self, number: int) -> Row:
+        self.scaler.learn(number, 0)
+        return self.scaler.scaled.row(0)
 
 
 @kernel
-def count_unscaled(model: Model, rows: Rows) -> int:
-    """How many of `rows`, which are in scale, `prepare` would leave as they are. Probes them."""
-    totals, number = model.totals, 0
-    if totals[OBSERVED]:
+def learn_scales(scaler: Scaler) -> int:
+    """Learn from the first rows, and write each as it is then scaled. Returns how many fitted."""
+    rows, scaled, _, totals, _ = scaler
+    for number in range(len(scaled.first)):
+        needed = len(rows.row(number).values) + totals.common * (not scaled.dense)
+        if scaled.first[number] + needed + RUN > len(scaled.values):
+            return number
+        scaler.learn(number, number)
+    return len(scaled.first)
+
+
+@kernel
+def write_all(scaler: Scaler) -> None:
+    for number in range(len(scaler.scaled.first)):
+        scaler.write(scaler.rows.row(number), number)
+
+
+@kernel
+def count_unscaled(totals: Any, rows: Rows) -> int:
+    """How many of `rows`, which are in scale, `learn_scales` would leave alone. Probes them."""
+    number = 0
+    if totals.observed:
         return 0
-    while totals[SCALED] < PROBED and number < len(rows.first):
+    while totals.scaled < PROBED and number < len(rows.first):
         _probe(totals, rows.row(number))
         number += 1
-    return number if totals[CROWDED] else len(rows.first)
+    return number if totals.crowded else len(rows.first)
+
+
+@kernel
+def rescale(scales: Scales, totals: Any, columns: np.ndarray) -> None:
+    """Bring `columns`, and all the common ones, up to date with their statistics."""
+    for column in columns:
+        if scales.count[column] and not scales.is_common[column]:
+            _bring_into_range(scales, column)
+            if 4 * scales.count[column] > totals.observed:
+                scales.common[totals.common], scales.is_common[column] = column, True
+                totals.common += 1
+    candidates, totals.common = scales.common[: totals.common], 0
+    for column in candidates:
+        count, mean = scales.count[column], scales.mean[column]
+        share = min(1.0, count / totals.observed)
+        if share < 0.125:
+            _bring_into_range(scales, column)
+            continue
+        scales.common[totals.common], scales.centre[column] = column, share * mean
+        totals.common += 1
+        spread = np.sqrt(share * (scales.deviations[column] / count + (1 - share) * mean**2))
+        # A faint column that some rows lack may be a frequent word, which idf made so on purpose.
+        wanted = _SPREAD if share > 0.98 else min(max(spread, _FAINT), _SPREAD)
+        varies = spread > max(1e-14 * abs(mean), 1e-100)  # less is rounding error
+        scales.factor[column] = wanted / spread if varies else 0.0
+
+
+@inline
+def _bring_into_range(scales: Scales, column: int) -> None:
+    square = scales.deviations[column] / scales.count[column] + scales.mean[column] ** 2
+    size = max(np.sqrt(square), 1e-100)
+    scales.factor[column] = min(max(size, _FAINT), 1.0) / size
+    scales.centre[column], scales.is_common[column] = 0, False
 
 
 @subroutine
-def _probe(totals: np.ndarray, row: SparseRow) -> None:
+def _observe(scales: Scales, totals: Any, row: Row) -> None:
+    """Add a row to its columns' statistics (Welford's method)."""
+    totals.observed += 1
+    for place in range(len(row.values)):
+        column, value = row.columns[place], row.values[place]
+        if value:
+            scales.count[column] += 1
+            surprise = value - scales.mean[column]
+            scales.mean[column] += surprise / scales.count[column]
+            scales.deviations[column] += surprise * (value - scales.mean[column])
+    rescale(scales, totals, row.columns)
+
+
+@subroutine
+def _probe(totals: Any, row: Row) -> None:
     """Add the row's direction to a count sketch. The sum's length gives the mean cosine."""
-    shrink = 1 / np.sqrt(max(measure(row.values)[0], 1e-300))
+    shrink = 1 / np.sqrt(max(squared_length(row.values), 1e-300))
     for place in range(len(row.values)):
         key = np.int64(row.columns[place]) * 0x45D9F3B & 0xFFFFFFFF
         key = (key ^ key >> 16) * 0x45D9F3B >> 24
-        totals[SKETCH + (key & 127)] += row.values[place] * (shrink if key & 128 else -shrink)
-    totals[SCALED] += 1
-    if totals[SCALED] == PROBED:
-        totals[CROWDED] = measure(totals[SKETCH:])[0] - PROBED > _CROWDED * PROBED * (PROBED - 1)
-        totals[SKETCH:] = 0
+        totals.sketch[key & 127] += row.values[place] * (shrink if key & 128 else -shrink)
+    totals.scaled += 1
+    if totals.scaled == PROBED:
+        totals.crowded = squared_length(totals.sketch) - PROBED > _CROWDED * PROBED * (PROBED - 1)
+        for place in range(len(totals.sketch)):
+            totals.sketch[place] = 0
 
 
 @inline
-def measure(values: np.ndarray) -> Measures:
-    """A row's squared length, its largest size, and whether it is in scale."""
-    squares = peaks = sizes = v.splat(0.0, RUN)
-    for place in range(0, len(values), RUN):
-        v.prefetch(values, place + 32 * RUN)  # masked loads do not set the processor's own going
-        part = v.load_first(values, place, len(values) - place, RUN)
-        part = v.absolute(v.convert(part, np.float64))
-        squares, peaks, sizes = squares + part * part, v.maximum(peaks, part), sizes + part
-    square, peak = v.total(squares), v.largest(peaks)
-    return square, peak, abs(square - 1) < 1e-3 or (peak <= 1 and square == v.total(sizes))
-
-
-@inline
-def write_origin(model: Model, columns: np.ndarray, values: np.ndarray) -> np.uint64:
-    """Write a row of zeros, scaled, and return its length."""
-    count = np.uint64(model.totals[COMMON])
-    for slot in range(count):
-        column = columns[slot] = model.common[slot]
-        values[slot] = -model.scales[column, CENTRE] * model.scales[column, FACTOR]
-    return count
-
-
-@inline
-def factor(scale: np.ndarray) -> float:
-    """What a column's values are multiplied by."""
-    return scale[FACTOR] if scale[COUNT] else 1.0
-
-
-@inline
-def _observe(model: Model, columns: np.ndarray, values: np.ndarray) -> None:
-    """Add a row to each column's count, mean and sum of squared deviations, zeros left out."""
-    model.totals[OBSERVED] += 1
+def is_in_scale(values: np.ndarray, square: float) -> bool:
+    if abs(square - 1) < 1e-3:
+        return True
+    signs = True
     for place in range(len(values)):
-        scale, value = model.scales[columns[place]], values[place]
-        if value:
-            scale[COUNT] += 1
-            surprise = value - scale[MEAN]
-            scale[MEAN] += surprise / scale[COUNT]
-            scale[SQUARES] += surprise * (value - scale[MEAN])
-    rescale(model, columns)
-
-
-@kernel
-def rescale(model: Model, columns: np.ndarray) -> None:
-    """Bring `columns`, and all the common ones, up to date with their statistics."""
-    totals, scales, common = model.totals, model.scales, model.common
-    count = np.int64(totals[COMMON])
-    for column in columns:
-        scale = scales[column]
-        if scale[COUNT] and not scale[SLOT]:
-            _bring_into_range(scale)
-            if 4 * scale[COUNT] > totals[OBSERVED]:
-                common[count], scale[SLOT] = column, 1
-                count += 1
-    kept = 0
-    for column in common[:count]:
-        scale = scales[column]
-        share = min(1.0, scale[COUNT] / totals[OBSERVED])
-        if share < 0.125:
-            _bring_into_range(scale)
-            continue
-        variance = share * (scale[SQUARES] / scale[COUNT] + (1 - share) * scale[MEAN] ** 2)
-        # Below that, a spread is rounding error.
-        varies = variance > max(1e-28 * scale[MEAN] ** 2, 1e-200)
-        common[kept] = column
-        kept += 1
-        scale[SLOT], scale[CENTRE] = kept, share * scale[MEAN]
-        # A faint column that some rows lack may be a frequent word, which idf made so on purpose.
-        spread = np.sqrt(variance)
-        wanted = _SPREAD if share > 0.98 else min(max(spread, _FAINT), _SPREAD)
-        scale[FACTOR] = wanted / spread if varies else 0.0
-    totals[COMMON] = kept
+        signs &= (values[place] == 0) | (abs(values[place]) == 1)
+    return signs
 
 
 @inline
-def _bring_into_range(scale: np.ndarray) -> None:
-    size = max(np.sqrt(scale[SQUARES] / scale[COUNT] + scale[MEAN] ** 2), 1e-100)
-    scale[FACTOR], scale[CENTRE], scale[SLOT] = min(max(size, _FAINT), 1.0) / size, 0, 0
+def squared_length(values: np.ndarray) -> float:
+    even = odd = v.splat(0.0, RUN)
+    whole = len(values) // (2 * RUN) * (2 * RUN)
+    for place in range(0, whole, 2 * RUN):
+        v.prefetch(values, place + 64 * RUN)
+        a = v.convert(v.load(values, place, RUN), np.float64)
+        b = v.convert(v.load(values, place + RUN, RUN), np.float64)
+        even, odd = v.multiply_add(a, a, even), v.multiply_add(b, b, odd)
+    a, b = _run_at(values, whole), _run_at(values, whole + RUN)
+    return v.total(v.multiply_add(a, a, even) + v.multiply_add(b, b, odd))
+
+
+@inline
+def _is_wild(row: Row) -> bool:
+    peaks = v.splat(0.0, RUN)
+    for place in range(0, len(row.values) if row.square >= _WILD**2 else 0, RUN):
+        peaks = v.maximum(peaks, v.absolute(_run_at(row.values, place)))
+    return v.bits(peaks >= _WILD) != 0
+
+
+@inline
+def _run_at(values: np.ndarray, place: int) -> Any:
+    return v.convert(v.load_first(values, place, len(values) - place, RUN), np.float64)
+
+
+@inline
+def _prefetch(rows: Rows, number: int) -> None:
+    """Shuffled rows lie anywhere."""
+    for place in range(rows.first[number], rows.last[number] + RUN - 1, RUN):
+        v.prefetch(rows.values, place)
+    for place in range(rows.first[number], 0 if rows.dense else rows.last[number] + 15, 16):
+        v.prefetch(rows.columns, place)

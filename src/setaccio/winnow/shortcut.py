@@ -5,27 +5,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from setaccio.compute import vector as v
-from setaccio.compute.dicts import number_keys, read_numbers
+from setaccio.compute.dicts import UNKNOWN, number_keys, size_of
 from setaccio.compute.jit import inline, locking_kernel
 from setaccio.compute.stash import bind, fetch
-from setaccio.winnow.arrays import COMMON, LANES, OBSERVED, Model, Targets
-from setaccio.winnow.calibration import calibrate
-from setaccio.winnow.loop import learn
+from setaccio.winnow.calibration import calibrate, decide, gain
+from setaccio.winnow.loop import learn, score, weigh
 from setaccio.winnow.matrices import LARGEST
-from setaccio.winnow.rows import Rows, SparseRow, make_rows
+from setaccio.winnow.named import read_dict
+from setaccio.winnow.rows import Rows, Targets
 from setaccio.winnow.rules import Rule, Textbook
-from setaccio.winnow.scaling import SparseBatch, factor, prepare, write_origin
-from setaccio.winnow.weighing import weigh
+from setaccio.winnow.scaling import RUN, Scaler, learn_scales
+from setaccio.winnow.table import Model, Table
 
 UNREADABLE = -1
 """What a kernel returns, having done nothing, for an example that must take the long way."""
 
-_ROOM = 1 << 14  # the features of one dict
+_ROOM = 1 << 14  # the features of one dict, with the common ones that it lacks
 
 # Called as kernels, these would spend longer on passing their arrays than on one row.
-_weigh, _prepare, _learn, _calibrate = (
-    inline(unwrap(step)) for step in (weigh, prepare, learn, calibrate)
+_weigh, _learn_scales, _learn, _calibrate, _score, _decide = (
+    inline(unwrap(step)) for step in (weigh, learn_scales, learn, calibrate, score, decide)
 )
 
 
@@ -35,107 +34,94 @@ class _State(NamedTuple):
     binary: bool
     names: int  # the id of the dict that numbers features
     limit: int  # how many it may come to hold
+    # The rest is scratch.
     keys: np.ndarray
-    row: SparseRow  # as read
-    rows: Rows  # over the same arrays
+    scaler: Scaler
     targets: Targets
-    batch: SparseBatch
-    scaled: Rows  # over the same arrays
-    by_lane: np.ndarray
+    by_slot: np.ndarray
+    by_block: np.ndarray  # the same, as [block, 1, lane]
+    winner: np.ndarray
 
 
 class Shortcut:
-    """Kernels bound to a model's present arrays. The GIL guards their scratch.
+    """Kernels bound to a table's present arrays. The GIL guards their scratch.
 
-    ``learn(id(x), lane, weight)`` returns how many features there are now, or 0 if none was new.
-    ``answer(id(x), scores)`` writes each class's score, and returns the best class's place.
+    ``learn(id(x), slot, weight)`` returns how many features there are now.
+    ``answer(id(x), scores, gain)`` writes `scores` as `decide` does, and returns the winner.
     """
 
-    def __init__(
-        self, rule: Rule, model: Model, names: dict[Any, int], limit: int, classes: np.ndarray
-    ) -> None:
-        self.rule, self.labels, self._names = rule, classes.tolist(), names
-        self.lanes = dict(zip(self.labels, model.lanes.tolist(), strict=True))
-        self.scores = np.empty(len(classes))
-        row = SparseRow(np.empty(_ROOM, np.uint32), np.empty(_ROOM))
-        batch, ends = SparseBatch.empty(1, 2 * _ROOM), np.arange(2)
+    def __init__(self, rule: Rule, table: Table, cap: int | None, classes: np.ndarray) -> None:
+        model, ends = table.model, np.arange(2)
+        self.rule, self.labels, self._names = rule, classes.tolist(), table.names
+        self.slots = dict(zip(self.labels, model.slots.tolist(), strict=True))
+        self.scores, self._totals = np.empty((1, len(classes))), model.totals
+        by_slot = np.empty(len(model.tallies.bias))
+        row = np.empty(_ROOM, np.uint32), np.empty(_ROOM)
+        rows = Rows(*np.zeros((2, 1), np.int64), *row, np.empty(1, np.float32), False, False)
         state = _State(
             rule,
             model,
             isinstance(rule, Textbook),
-            id(names),
-            limit,
+            id(table.names),
+            min(table.room, cap or table.room),
             np.empty(_ROOM + 2, np.intp),
-            row,
-            make_rows([0, 0], *row),
+            Scaler.of(rows, table.scales, model.totals, 1, _ROOM, dense=False),
             Targets(ends[:1], ends[1:], np.zeros(1, np.uint32), np.ones(1)),
-            batch,
-            batch.rows(),
-            np.empty((len(model.weights), 1, LANES)),
+            by_slot,
+            by_slot.reshape(-1, 1, len(model.lanes)),
+            np.empty(1, np.intp),
         )
-        self.learn = bind(_learn_one, state, state.binary, 0, 0, 1.0)
-        self.answer = bind(_answer_one, state, state.binary, 0, self.scores)
+        variant = state.binary, model.lanes
+        self.learn = bind(_learn_one, state, variant, 0, 0, 1.0)
+        self.answer = bind(_answer_one, state, variant, 0, self.scores, 0.0)
+
+    def chances(self, x: Any) -> dict[Any, float]:
+        """Each class's probability. Empty for an example that must take the long way."""
+        chances = np.empty(self.scores.shape)  # each thread has its own
+        if self.answer(id(x), chances, gain(self.rule, self._totals)) < 0:
+            return {}
+        return dict(zip(self.labels, chances.tolist()[0], strict=True))
 
 
 @inline
 def _read(state: _State, example: int) -> int:
     """Read and check the dict into the scratch row, and return its length."""
-    columns, values = state.row
-    count = read_numbers(example, state.names, columns, values, state.keys)
-    sound = count + state.model.totals[COMMON] <= len(values)
-    for place in range(count):
-        sound &= (0 if state.binary else -LARGEST) <= values[place] <= LARGEST
-    return count if sound else UNREADABLE
-
-
-@inline
-def _compact(state: _State, count: int) -> int:
-    """Drop zeros, and give unknown features the weights that are never learned."""
-    (columns, values), blank, kept = state.row, len(state.model.scales) - 1, 0
-    for place in range(count):
-        value = values[place]
-        columns[kept], values[kept] = min(columns[place], blank), 1.0 if state.binary else value
-        kept += value != 0
-    return kept
+    rows = state.scaler.rows
+    count = read_dict(example, state.names, state.binary, rows.columns, rows.values, state.keys)
+    rows.last[0] = count if count + state.model.totals.common <= _ROOM else UNREADABLE
+    return rows.last[0]
 
 
 @locking_kernel
-def _learn_one(kind: Any, address: int, example: int, lane: int, weight: float) -> int:
+def _learn_one(kind: Any, address: int, example: int, slot: int, weight: float) -> int:
     state = fetch(kind, address)
-    model, targets, count = state.model, state.targets, _read(state, example)
-    if count < 0 or not (weight == 1 or (0 < weight <= LARGEST and not state.binary)):
+    rule, model, scaler, targets = state.rule, state.model, state.scaler, state.targets
+    length = _read(state, example)
+    if length < 0 or not (weight == 1 or (0 < weight <= LARGEST and not state.binary)):
         return UNREADABLE
-    grown = number_keys(state.names, state.row.columns[:count], state.keys, state.limit)
-    if grown < 0:
+    columns, new = scaler.rows.columns[:length], 0
+    for place in range(len(columns)):
+        new += columns[place] == UNKNOWN
+    count = size_of(state.names) + new
+    if new and not (count <= state.limit and number_keys(state.names, columns, state.keys, 0)):
         return UNREADABLE
-    state.rows.last[0], targets.lanes[0], targets.weights[0] = _compact(state, count), lane, weight
+    targets.slots[0], targets.weights[0] = slot, weight
     _weigh(model, targets, targets.weights)
-    _prepare(model, state.rows, state.batch, np.bool_(True))
+    _learn_scales(scaler)
     for block in range(len(model.weights)):
-        _learn(state.rule, model, state.scaled, targets, state.by_lane, 1.0, block)
-    _calibrate(model, targets, state.by_lane, state.rule.slope, np.bool_(False))
-    return grown
+        _learn(rule, model, scaler.scaled, targets, state.by_block[block], 1.0, block)
+    _calibrate(model, targets, state.by_block, rule.slope, np.bool_(False))
+    return count
 
 
 @locking_kernel
-def _answer_one(kind: Any, address: int, example: int, scores: np.ndarray) -> int:
+def _answer_one(kind: Any, address: int, example: int, scores: Any, gain: float) -> int:
     state = fetch(kind, address)
-    model, (columns, values) = state.model, state.row
-    count = _read(state, example)
-    if count < 0:
+    length, columns = _read(state, example), state.scaler.rows.columns
+    if length < 0:
         return UNREADABLE
-    count = _compact(state, count)
-    if model.totals[OBSERVED]:
-        for place in range(count):
-            values[place] *= factor(model.scales[columns[place]])
-        count += int(write_origin(model, columns[count:], values[count:]))
-    row = SparseRow(columns[:count], values[:count])
-    for block in range(len(model.weights)):
-        v.store(state.by_lane, block * LANES, state.rule.score(model, block, row))
-    best = 0
-    for place, lane in enumerate(model.lanes):
-        scores[place] = state.by_lane[lane // LANES, 0, lane % LANES]
-        best = place if scores[place] > scores[best] else best
-    if len(scores) == 2:
-        scores[0], best = -scores[1], int(scores[1] > 0)
-    return best
+    for place in range(length):
+        columns[place] = min(columns[place], state.model.weights.shape[1] - RUN)
+    _score(state.rule, state.model, state.scaler, state.by_slot, scores)
+    _decide(scores, state.winner, gain)
+    return state.winner[0]

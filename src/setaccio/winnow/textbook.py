@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from numbers import Real
 from typing import Any, Self
 
@@ -11,14 +12,10 @@ from sklearn.utils.metaestimators import available_if
 
 from setaccio.learner import printable
 from setaccio.storable import require, storable
-from setaccio.winnow import named
-from setaccio.winnow.arrays import CROWDED, OBSERVED, SCALED
 from setaccio.winnow.base import Winnow
-from setaccio.winnow.matrices import binary_rows, large_matrix
-from setaccio.winnow.online import Examples
-from setaccio.winnow.passes import Finish, score_bits
-from setaccio.winnow.rows import Rows
-from setaccio.winnow.rules import POWERS, Textbook
+from setaccio.winnow.matrices import Matrix, with_negations
+from setaccio.winnow.named import Named
+from setaccio.winnow.rules import GRID, POWERS, Textbook
 from setaccio.winnow.scaling import PROBED
 from setaccio.winnow.shortcut import Shortcut
 from setaccio.winnow.table import Table
@@ -100,6 +97,14 @@ def _check_above(name: str, value: Any, floor: float) -> float:
     return float(value)
 
 
+@lru_cache
+def _rule(alpha: float, threshold: float, initial_weight: float, eliminates: bool) -> Textbook:
+    with np.errstate(over="ignore", under="ignore"):
+        powers = initial_weight * alpha ** np.arange(-POWERS, POWERS + 1.0)
+    grid = math.ldexp(GRID, math.frexp(threshold)[1] - 6)
+    return Textbook(alpha, threshold, eliminates, powers, grid, slope=2 / threshold)
+
+
 class _TextbookWinnow(Winnow):
     _binary = True
 
@@ -135,8 +140,8 @@ class _TextbookWinnow(Winnow):
         self._learn(self._take_in(X, y, classes=classes))
         return self
 
-    # Offered once fitted: scikit-learn's check of it against decision_function feeds negative
-    # values even to estimators that declare they refuse them.
+    # Offered once fitted. `check_estimator` feeds negative values to any estimator that has this
+    # before it is fitted, even to one whose tags say that it refuses them.
     predict_proba = available_if(Winnow.__sklearn_is_fitted__)(Winnow.predict_proba)
 
     @property
@@ -153,6 +158,12 @@ class _TextbookWinnow(Winnow):
             raise AttributeError("negated_coef_ needs negations=True.")
         return weights[:, self.n_features_in_ :]
 
+    @property
+    def features_(self) -> list[Any]:
+        """The name of each column of ``coef_``, or its number if it has none."""
+        names = super().features_
+        return names[: self.n_features_in_] if self.negations_ else names
+
     def _start(self, n_features: int | None) -> Table:
         threshold = self.threshold
         if threshold is None and not n_features:
@@ -164,55 +175,37 @@ class _TextbookWinnow(Winnow):
         self.threshold_ = _check_above("threshold", threshold, 0)
         self.alpha_, self.negations_ = _check_above("alpha", self.alpha, 1), bool(self.negations)
         table = Table(_check_above("initial_weight", self.initial_weight, 0))
-        table.model.totals[SCALED] = PROBED  # bits are never scaled
+        table.model.totals["scaled"] = PROBED  # bits are never scaled
         return table
 
     def _rule(self) -> Textbook:
-        table, eliminates = self.table_, self._demotion == "eliminate"
-        with np.errstate(over="ignore", under="ignore"):
-            powers = table.initial_weight * self.alpha_ ** np.arange(-POWERS, POWERS + 1.0)
-        slope = 2 / self.threshold_
-        return Textbook(table.exponents, powers, self.alpha_, self.threshold_, eliminates, slope)
+        eliminates = self._demotion == "eliminate"
+        return _rule(self.alpha_, self.threshold_, self.table_.initial_weight, eliminates)
 
     def _negates(self) -> bool:
         return self.negations_ if self.__sklearn_is_fitted__() else bool(self.negations)
 
-    def _matrix_rows(self, X: Any, *, learning: bool) -> tuple[Rows, int]:
-        checked = self._check_rows(X, reset=not self.__sklearn_is_fitted__())
-        return binary_rows(checked, type(self).__name__, negations=self._negates())
-
-    def _read(self, X: Any, *, learning: bool) -> tuple[Examples, int]:
-        dicts = named.as_dicts(X, by_name=False) if self._negates() else None
-        if dicts is None:
-            return super()._read(X, learning=learning)
-        if not self.__sklearn_is_fitted__():
-            raise ValueError(
-                "negations=True needs every feature known: fit a numeric matrix first."
-            )
-        names = getattr(self, "feature_names_in_", range(self.n_features_in_))
-        table = [[x.get(name, 0.0) for name in names] for x in self._dict_examples(dicts)]
-        return binary_rows(np.array(table), type(self).__name__, negations=True)
-
-    def _scores(self, X: Any, finish: Finish = np.asarray) -> np.ndarray:
-        """A large matrix is read and scored in parts, so that threads share all of the work."""
-        self._require_fitted()
-        matrix = large_matrix(X) if self.table_.width and not self.negations_ else None
-        if matrix is not None:
-            self._check_columns(X, reset=False)
-            rule, shown = self._rule(), self._shown()
-            scores = score_bits(rule, self.table_, matrix, shown, finish, self.n_jobs)
-            if scores is not None:
-                return scores
-        return super()._scores(X, finish)
+    def _read(self, X: Any, *, learning: bool) -> Matrix | Named:
+        source = super()._read(X, learning=learning)
+        if not self._negates():
+            return source
+        if isinstance(source, Named):
+            if not self.__sklearn_is_fitted__():
+                raise ValueError(
+                    "negations=True needs every feature known: fit a numeric matrix first."
+                )
+            names = self.features_
+            source = np.array([[float(x.get(name, 0)) for name in names] for x in source.examples])
+        return with_negations(source)
 
     def _shortcut(self) -> Shortcut | None:
         return None if self._negates() else super()._shortcut()
 
-    def _column_names(self, given: Sequence[Any] | None) -> Sequence[Any]:
+    def _feature_names(self, given: Sequence[Any] | None) -> Sequence[Any]:
+        names = super()._feature_names(given)
         if not self.negations_:
-            return super()._column_names(given)
-        names = getattr(self, "feature_names_in_", None) if given is None else given
-        names = list(super()._column_names(names))[: self.n_features_in_]
+            return names
+        names = list(names)[: self.n_features_in_]
         return [*names, *(f"not {_spell(name)}" for name in names)]
 
     def check_state(self) -> None:
@@ -222,9 +215,9 @@ class _TextbookWinnow(Winnow):
                 require(isinstance(getattr(self, name), float), f"{name} as a float")
                 _check_above(name, getattr(self, name), floor)
             require(isinstance(self.negations_, bool), "negations_ as a bool")
-            require(not self.table_.model.totals[[OBSERVED, CROWDED]].any(), "unscaled features")
-            width = self.n_features_in_ * (1 + bool(self.negations_))
-            require(width == (self.table_.width or self.table_.n_features), "a weight a feature")
+            totals = self.table_.model.totals
+            require(not (totals["observed"] or totals["crowded"]), "unscaled features")
+            require(totals["scaled"] == PROBED, "no probe of its rows")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -264,7 +257,7 @@ class Winnow1(_TextbookWinnow):
         as a sum, if together they can. `feature_names` names the columns of a matrix.
         """
         shown, lines = self._shown(), []
-        names = self._column_names(feature_names)
+        names = self._feature_names(feature_names)
         labels = [printable(label) for label in self.classes_.tolist()]
         for label, weights in zip(labels[shown], self.table_.coefficients(shown), strict=True):
             alone = weights > self.threshold_

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from setaccio.learner import Explanation, printable
-from setaccio.winnow import named
-from setaccio.winnow.answers import Predictor
+from setaccio.winnow.loop import score_rows
 from setaccio.winnow.online import Lesson
-from setaccio.winnow.rows import Rows
+
+if TYPE_CHECKING:
+    from setaccio.winnow.base import Winnow
 
 _BLACKBOARD = 32  # with more features than this, a step lists only its row's own
 
@@ -51,44 +52,42 @@ class Step(Explanation):
 
 
 def trace_rows(
-    model: Predictor,
+    model: "Winnow",
     lesson: Lesson,
-    passes: Iterable[tuple[int, Any]],
+    passes: Iterable[tuple[int, np.ndarray | None]],
     feature_names: Sequence[Any] | None,
-    demotion: str,
 ) -> Iterator[Step]:
-    (examples, targets), table, shown = lesson, model.table_, model._shown()
-    threshold, names = getattr(model, "threshold_", 0.0), model._column_names(feature_names)
-    numbers = np.arange(len(targets.first))
-    for number, row in ((n, row) for n, order in passes for row in numbers[order].tolist()):
-        part = slice(row, row + 1)
-        if isinstance(examples, Rows):
-            rows = examples.take(part)
-        else:
-            named.admit(table, examples[row], model.max_features)
-            rows, names = model._rows(examples[part]), list(table.names)
-        columns = np.arange(table.n_features)
-        if table.n_features > _BLACKBOARD:
-            columns, values = rows.row(0)
-            columns = columns[(values != 0) & (columns < table.n_features)]
-        scores, before = model._score_rows(rows), table.model.weights[:, columns]
-        model._learn(lesson, part, number)
-        after = table.model.weights[:, columns]
+    names, every = model._feature_names(feature_names), range(len(lesson.targets.first))
+    for number, order in passes:
+        for row in every if order is None else order.tolist():
+            yield _step(model, lesson, number, row, names)
 
-        truth = np.isin(table.model.lanes, targets.lanes[targets.first[row] : targets.last[row]])
-        changed = table.by_class(before != after).any(axis=1)
-        actions = np.where(changed, np.where(truth, "promote", demotion), "keep")
-        features = [names[column] for column in columns.tolist()]
-        updates = zip(
-            model.classes_[shown].tolist(),
-            (scores[0] + threshold).tolist(),
-            actions[shown].tolist(),
-            (
-                dict(zip(features, weights, strict=True))
-                for weights in (table.by_class(after, shown) * table.factors(columns)).tolist()
-            ),
-            strict=True,
-        )
-        label = truth.astype(int).tolist() if model.multilabel_ else model.classes_[truth].item()
-        prediction = model._labels(scores).tolist()[0]
-        yield Step(prediction, number + 1, row, label, threshold, list(map(Update._make, updates)))
+
+def _step(model: "Winnow", lesson: Lesson, number: int, row: int, names: Sequence[Any]) -> Step:
+    table, shown = model.table_, model._shown()
+    ((rows, targets),) = model._runs(lesson, np.array([row]))
+    names = list(table.names) if lesson.capped or len(names) < table.n_features else names
+    columns = np.arange(table.n_features)
+    if table.n_features > _BLACKBOARD:
+        columns = rows.row(0).columns[rows.row(0).values != 0]
+    scores, before = score_rows(model._rule(), table, rows), table.model.weights[:, columns]
+    model._learn_run(rows, targets, number)
+
+    changed = table.by_class(before != table.model.weights[:, columns]).any(axis=1)
+    slots = targets.slots[targets.first[0] : targets.last[0]]
+    truth = (table.model.slots[:, np.newaxis] == slots).any(axis=1)
+    actions = np.where(changed, np.where(truth, "promote", model._demotion), "keep")
+    features, threshold = [names[c] for c in columns.tolist()], getattr(model, "threshold_", 0.0)
+    updates = zip(
+        model.classes_[shown].tolist(),
+        (scores[0, shown] + threshold).tolist(),
+        actions[shown].tolist(),
+        (
+            dict(zip(features, own, strict=True))
+            for own in table.coefficients(shown, columns).tolist()
+        ),
+        strict=True,
+    )
+    label = truth.astype(int).tolist() if model.multilabel_ else model.classes_[truth].item()
+    (prediction,) = model._labels(model._decide(None, scores)).tolist()
+    return Step(prediction, number + 1, row, label, threshold, list(map(Update._make, updates)))
