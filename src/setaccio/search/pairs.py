@@ -4,6 +4,9 @@ All engines decide by this one compiled function, so the choice of engine never 
 answer.
 """
 
+import copy
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
@@ -30,8 +33,14 @@ def stored(rows: Rows) -> Rows:
     """`rows` as kernels can read them."""
     if isinstance(rows, np.ndarray):
         return native(rows)
-    arrays = native(rows.data), native(rows.indices), native(rows.indptr)
-    return sparse.csr_array(arrays, shape=rows.shape)
+    return _remade(rows, native(rows.data), native(rows.indices), native(rows.indptr))
+
+
+def _remade(rows: Any, *arrays: np.ndarray) -> sparse.csr_array:
+    """CSR of the same shape. SciPy's constructor would check it all again."""
+    rows = copy.copy(rows) if isinstance(rows, sparse.csr_array) else sparse.csr_array(rows)
+    rows.data, rows.indices, rows.indptr = arrays
+    return rows
 
 
 def like(rows: Rows, queries: Rows) -> Rows:
@@ -41,9 +50,10 @@ def like(rows: Rows, queries: Rows) -> Rows:
         batch = scratch("queries", dense.shape, np.float64)
         batch[:] = dense
         return batch
-    if isinstance(queries, np.ndarray):
-        queries = as_csr(native(queries))
-    return sparse.csr_array(queries, dtype=np.float64, copy=True)
+    batch = as_csr(native(queries) if isinstance(queries, np.ndarray) else queries)
+    index = np.int32 if max(batch.nnz, *batch.shape) < 1 << 31 else np.int64
+    arrays = batch.data.astype(np.float64), batch.indices.astype(index), batch.indptr.astype(index)
+    return _remade(batch, *arrays)
 
 
 def pairs(queries: Rows, rows: Rows, metric: Metric) -> DensePairs | SparsePairs | OffsetPairs:

@@ -8,6 +8,7 @@ others keep 12 digits or so. For whole numbers they keep all, as the centre is m
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from setaccio.compute import vector as v
 from setaccio.compute.closure import Closure
@@ -67,8 +68,15 @@ def _sparse_dots(queries: Csr, first: int, columns: Csr, out: np.ndarray) -> Non
     for query in range(len(out)):
         for at in range(queries.starts[first + query], queries.starts[first + query + 1]):
             column, value = queries.columns[at], queries.values[at]
-            for entry in range(columns.starts[column], columns.starts[column + 1]):
-                out[query, np.uint64(columns.columns[entry])] += value * columns.values[entry]
+            own = slice(columns.starts[column], columns.starts[column + 1])
+            rows, values = columns.columns[own], columns.values[own]
+            for entry in range(rows.size):
+                out[query, np.uint64(rows[entry])] += value * values[entry]
+
+
+def _squares(rows: sparse.csr_array) -> np.ndarray:
+    lines = np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))
+    return np.bincount(lines, rows.data * rows.data, rows.shape[0])
 
 
 class Products:
@@ -93,7 +101,7 @@ class Products:
             self._rows = panels(both[0], np.float64)
         else:
             both = [side.astype(np.float64, copy=False) for side in both]
-            squares = [side.power(2) @ np.ones(side.shape[1]) for side in both]
+            squares = [_squares(side) for side in both]
             self._rows = Csr.of(both[0].tocsc())
         self._queries, self._row_squares, self._query_squares = both[-1], squares[0], squares[-1]
 

@@ -56,8 +56,8 @@ def _enter(desk: _Desk, columns: np.ndarray, values: np.ndarray, weights: np.nda
         desk.table[slot], desk.lines[0, place] = place, values[place]
         if weights.size:
             desk.lines[2, place] = weights[columns[place]]
-    for place in range(size, size + _PART):
-        desk.lines[0, place] = 0
+    for at in range(size, size + _PART, LANES):
+        v.store(desk.lines[0], at, v.splat(0.0, LANES))
 
 
 @subroutine

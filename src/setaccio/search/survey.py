@@ -100,7 +100,9 @@ class Survey:
     @cached_property
     def filled(self) -> float:
         """The values in a row that are not 0."""
-        return np.count_nonzero(_values(self.sample)) / self.sample.shape[0]
+        if not isinstance(self._rows, np.ndarray):
+            return self._rows.nnz / self._rows.shape[0]
+        return np.count_nonzero(self.sample) / len(self.sample)
 
     @cached_property
     def geometry(self) -> Geometry:

@@ -23,7 +23,7 @@ from setaccio.search.metric import Metric, Rows
 from setaccio.search.shortlist import shortlist
 from setaccio.search.survey import Survey, section, values_per_row
 
-_CHUNK_VALUES = 1 << 17
+_CHUNK_VALUES = 1 << 16
 _CACHED_GAINS = 1 << 19
 _GROUP = 32
 
@@ -43,11 +43,11 @@ class Lists:
         slower = 1 if metric.name != "minkowski" or metric.p in (1, 2) else 10
         per_row = 30 + 10 * filled + 0.7 * width * dense
         keeping = (job.k + 2) * (100 + 2 * pair_cost(job.rows, metric))
-        return Cost(6e5 + count * per_row, 500 + per_row + slower * reading + bounding + keeping)
+        return Cost(3e5 + count * per_row, 500 + per_row + slower * reading + bounding + keeping)
 
     @np.errstate(all="ignore")
     def __init__(self, rows: Rows, members: np.ndarray, metric: Metric, threads: int) -> None:
-        self._rows, self._form = rows, form(metric, as_csr(Survey(rows, metric).sample))
+        self._rows, self._form = rows, form(metric, Survey(rows, metric))
         whole = len(members) == rows.shape[0]
         places = np.empty(len(members), np.uint32)
 

@@ -104,17 +104,19 @@ def _add_lists(rule: Any, postings: Postings, queries: Queries, query: int, gain
 def _gather(
     postings: Postings, layout: Layout, queries: Queries, query: int, gains: Any, out: Reached
 ) -> int:
-    """Copy out each row that the query's lists reach, and mark its gain. Returns how many."""
-    count = 0
-    for at in range(queries.middles[query], queries.starts[query + 1]):
-        for i in range(postings.starts[queries.terms[at]], postings.starts[queries.terms[at] + 1]):
-            place = out.places[count] = postings.entries[i].place
+    """Copy out the row of each of the query's postings, and mark its gain. Returns how many.
+
+    A row that comes again is copied with the mark, and so is never within reach.
+    """
+    count, one = np.uint64(0), np.uint64(1)
+    for term in queries.terms[queries.middles[query] : queries.starts[query + 1]]:
+        entries = postings.entries[postings.starts[term] : postings.starts[term + 1]]
+        for i in range(entries.size):
+            place = out.places[count] = entries[i].place
             out.gains[count], gains[place] = gains[place], _MARK
-            count += out.gains[count] != _MARK
-    for at in range(count):
-        out.rows[at] = layout.rows[out.places[at]]
-        out.traits[0, at] = layout.traits[0, out.places[at]]
-    return count
+            out.rows[count], out.traits[0, count] = layout.rows[place], layout.traits[0, place]
+            count += one
+    return np.int64(count)
 
 
 @inline
@@ -181,7 +183,7 @@ def _answer(
     if few and layout.similarity:
         _offer_strangers(gains, layout, queries.empty[query], query, shortlist.kept)
     for at in range(count):
-        gains[reached.places[at]] = 0
+        gains[np.uint32(reached.places[at])] = 0
     for at in range(0 if few else gains.size):
         gains[at] = 0
 

@@ -12,10 +12,12 @@ from scipy import sparse
 
 from setaccio.compute import vector as v
 from setaccio.compute.jit import methods
+from setaccio.compute.nonzeros import as_csr
 from setaccio.compute.power import ROUGHNESS, rough_power
 from setaccio.search.engine import narrow
 from setaccio.search.metric import Metric
 from setaccio.search.shortlist import Gauge
+from setaccio.search.survey import Survey
 
 
 @methods
@@ -97,7 +99,7 @@ class Form:
     similarity = False  # `sizes` is 0 for an empty row, and rows with no common column are 1 apart
     ratio = False  # the distance is 2 d / (d + sizes), where d is sizes less gains
 
-    def __init__(self, metric: Metric, sample: Any) -> None:
+    def __init__(self, metric: Metric, survey: Survey) -> None:
         self._weights = None if metric.weights is None else np.asarray(metric.weights, np.float64)
 
     def shifted(self, rows: Any) -> Any:
@@ -115,11 +117,12 @@ class Form:
 
 
 class _Minkowski(Form):
-    def __init__(self, metric: Metric, sample: Any) -> None:
-        super().__init__(metric, sample)
+    def __init__(self, metric: Metric, survey: Survey) -> None:
+        super().__init__(metric, survey)
         self._p = p = float(metric.p)
         self.rule = _Overlap() if p == 1 else _Product() if p == 2 else _Power(p)
         self.error = 4 * 2 ** (-22 * min(p, 1)) + (p not in (1, 2)) * 4 * ROUGHNESS * (1 + p)
+        sample = as_csr(survey.sample)
         self._columns, self._medians = _far_from_zero(sample)
         sample = self.shifted(sample)
         peaks = _each_row(np.maximum, np.abs(self._weighted(sample.data, sample)), sample)
@@ -150,9 +153,9 @@ class _Minkowski(Form):
 class _Hamming(Form):
     rule = _Match()
 
-    def __init__(self, metric: Metric, sample: Any) -> None:
-        super().__init__(metric, sample)
-        total = sample.shape[1] if self._weights is None else self._weights.sum()
+    def __init__(self, metric: Metric, survey: Survey) -> None:
+        super().__init__(metric, survey)
+        total = survey.sample.shape[1] if self._weights is None else self._weights.sum()
         self._unit = 1 / max(total, 1e-300)
         self.gauge = Gauge(total * self._unit, 1.0, 1.0, 1e-320)
 
@@ -167,8 +170,8 @@ class _Hamming(Form):
 class _Jaccard(Form):
     similarity = ratio = True
 
-    def __init__(self, metric: Metric, sample: Any) -> None:
-        super().__init__(metric, sample)
+    def __init__(self, metric: Metric, survey: Survey) -> None:
+        super().__init__(metric, survey)
         self._unit = 1.0 if self._weights is None else 1 / max(self._weights.max(), 1e-300)
 
     def __call__(self, rows: Any) -> Terms:
@@ -206,8 +209,8 @@ class _CentredCosine(Form):
 
     ordered = False
 
-    def __init__(self, metric: Metric, sample: Any) -> None:
-        super().__init__(metric, sample)
+    def __init__(self, metric: Metric, survey: Survey) -> None:
+        super().__init__(metric, survey)
         centre = -np.asarray(metric.offset, np.float64)
         centre *= 1 if self._weights is None else self._weights
         self._unit = 1 / max(np.abs(centre).max(), 1e-300)
@@ -232,9 +235,9 @@ class _CentredCosine(Form):
         return Terms(values, values, np.array(traits), -np.array(factors), ones, ones)
 
 
-def form(metric: Metric, sample: Any) -> Form:
-    """The form of `metric`, scaled to suit a `sample` of CSR rows. Chebyshev's has none."""
+def form(metric: Metric, survey: Survey) -> Form:
+    """The form of `metric`, scaled to suit the rows of `survey`. Chebyshev's has none."""
     if metric.name == "cosine" and metric.offset is not None and np.any(metric.offset):
-        return _CentredCosine(metric, sample)
+        return _CentredCosine(metric, survey)
     forms = {"minkowski": _Minkowski, "hamming": _Hamming, "jaccard": _Jaccard, "cosine": _Cosine}
-    return forms[metric.name](metric, sample)
+    return forms[metric.name](metric, survey)

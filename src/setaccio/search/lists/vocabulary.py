@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from setaccio.compute.arrays import frozen
 from setaccio.compute.jit import kernel
 from setaccio.compute.threads import run
 from setaccio.search.engine import narrow
@@ -38,13 +39,13 @@ class Vocabulary:
             self._directory = narrow(np.cumsum(counts))
 
     def __call__(self, columns: np.ndarray) -> np.ndarray:
-        """The columns' terms; perhaps the same array."""
+        """The columns' terms, read-only: they may be the same array."""
         kind = np.int32 if self.terms < 1 << 31 else np.int64
         if self._known is None:
-            return np.require(columns, kind, "W")
+            return frozen(columns.astype(kind, copy=False))
         terms = np.empty(len(columns), kind)
         _look_up(self._known, self._directory, self._shift, columns, terms)
-        return terms
+        return frozen(terms)
 
 
 def _distinct(columns: np.ndarray) -> np.ndarray:
