@@ -64,6 +64,8 @@ def test_each_bucket_of_a_sorted_file_is_a_fair_sample(write):
         ("1", "3+"),
         ("1", "NA"),
         ("1", "1,5"),
+        ("1", " "),
+        ("1.50", "Total"),
         ("true", "maybe"),
         ("NA", "5"),
     ],
@@ -73,6 +75,11 @@ def test_a_late_value_types_the_column_as_in_the_whole(write, early, late):
     whole = read(path)
     assert rows_of(Reader(path).chunks()) == rows_of([whole])
     assert sorted(rows_of(Reader(path).shuffled())) == rows_of([whole])
+
+
+def test_a_late_decimal_comma_makes_thousands_of_plain_numbers(write):
+    path = write("a;b\n" + "12.000;\n" * 400 + "13.000;1,5\n" * 20)
+    assert read(path).X[-1].row(0) == (13000, 1.5)
 
 
 def test_a_late_fault_names_its_line(write):

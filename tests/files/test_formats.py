@@ -11,7 +11,7 @@ import xlsxwriter
 from sklearn.datasets import dump_svmlight_file, load_iris
 
 from setaccio import read
-from setaccio.files import DataError, from_records
+from setaccio.files import DataError, Reader, from_records
 
 ARFF = """% a comment
 @RELATION 'a relation'
@@ -228,3 +228,24 @@ def npz(**arrays):
 def test_errors_name_the_place(write, text, message):
     with pytest.raises(DataError, match=f"data.csv.*{message}"):
         read(write(text))
+
+
+def test_svmlight_numbers_are_rounded_as_python_rounds_them(write):
+    random = np.random.default_rng(0)
+    spelled = ["+.5", "5.", "-0.25", "1e-3", "9007199254740993", "0." + "0" * 23 + "1", "1" * 40]
+    for places in range(25):
+        spelled += [f"{n:.{places}f}" for n in random.normal(size=30) * 10.0 ** random.integers(6)]
+    data = read(write("".join(f"1 1:{number}\n" for number in spelled)))
+    assert data.X.toarray().ravel().tolist() == list(map(float, spelled))
+
+
+def test_a_late_odd_value_in_json_is_read_as_in_chunks(write, small_blocks):
+    for late in ('"NA"', '"1,5"', "true", "null", '1, "new": 2', '{"b": 1}', "1.50"):
+        path = write('{"a": 1, "label": 1}\n' * 80 + f'{{"label": 1.0, "a": {late}}}\n')
+        whole, typed = read(path), Reader(path).read()
+        assert (whole.X.rows(), whole.y[-1]) == (typed.X.rows(), "1.0")
+
+
+def test_a_workbooks_numbers_need_no_decimal_mark(tmp_path):
+    pl.DataFrame({"a": [1.234, None], "b": ["1,5", "2,25"]}).write_excel(tmp_path / "a.xlsx")
+    assert read(tmp_path / "a.xlsx").X.rows() == [(1.234, 1.5), (None, 2.25)]

@@ -1,4 +1,4 @@
-"""Damaged data files of every format, for `files_fuzz`."""
+"""Damaged data files of every format."""
 
 import gzip
 import io
@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 import scipy.sparse
 
-from setaccio.files import DataError, Reader, source
+from setaccio.files import DataError, Reader, read, source
 
 _TOKENS = [
     *(bytes([byte]) for byte in b"\"',;:\t\n\r {}[]%#?\\-.0*^$\0\xff"),
@@ -34,6 +34,8 @@ _TEXTS = [
     'id,a,b,d,label\n1,1.5,"x, y",2024-01-31,p\n2,NA,"q""\n",2024-02-01,q\n3,4,z,,p\n',
     "A title\n\nn;t;class\n1,5;true;a\n2,25;false;b\n1.234,5;true;a\nTotal;;\n",
     'ham\tsome "text\nspam\t"more\nham\twords\n',
+    "a,b,c,label\n1,2.5,x,p\n-3,4e2,y,q\n5,.6,x,p\n",
+    "a;b;c\n12.000;x;7\n1.500;y;8\n",
     "1 2 3\n4 5 6\n7 8 9\n",
     "@relation 'r -C 1'\n@attribute c {a,'b c'}\n@attribute n real\n@attribute s string\n"
     "@attribute d date 'yyyy-MM-dd'\n@data\na,1,'x\\'y',2024-01-31\n{0 'b c', 1 2}\n?,?,?,?\n",
@@ -106,6 +108,11 @@ def _mutated(data: bytes, chance: random.Random) -> bytes:
     return data
 
 
+def _gist(data: Any) -> str:
+    X = data.X.rows() if isinstance(data.X, pl.DataFrame) else data.X.shape
+    return repr((X, data.y, data.ids, data.lines, data.schema, sorted(data.notes)))
+
+
 def reader_cases(folder: Path) -> Callable[[random.Random, Path], None]:
     seeds = _seeds()
     source.BLOCK_BYTES = 256
@@ -126,6 +133,7 @@ def reader_cases(folder: Path) -> Callable[[random.Random, Path], None]:
         try:
             whole = Reader(path, **options).read()
             assert whole.X.shape[0] == len(whole)
+            assert _gist(read(path, **options)) == _gist(whole), "plain numbers are read alike"
             for chunks in (Reader(path, **options).chunks(), Reader(path, **options).shuffled()):
                 assert sorted(line for c in chunks for line in c.lines) == whole.lines.tolist()
         except DataError as error:

@@ -5,7 +5,7 @@ import json
 from setaccio.cli.options import Columns, Data, Dialect, Json, ModelPath, Row, Trace
 from setaccio.cli.terminal import harmless
 
-_AT_ONCE = 256
+_AT_ONCE = 1024
 
 
 def explain(

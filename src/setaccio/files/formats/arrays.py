@@ -26,7 +26,7 @@ def open_source(source: Source, request: Request) -> Contents:
     if X.dtype.names:
         lines = np.arange(1, X.size + 1)
         with library_faults("a table"):
-            block = Block(flatten(pl.from_numpy(np.array(X)), lines, request), lines)
+            block = Block(flatten(pl.from_numpy(np.array(X).ravel()), lines, request), lines)
         return Contents(block.cells.columns, lambda _: [block], unit="row")
     return _contents(X, None, None, source, request)
 

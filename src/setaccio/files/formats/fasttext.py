@@ -7,7 +7,7 @@ from setaccio.files.formats.lines import split_lines
 from setaccio.files.schema import Column
 from setaccio.files.source import Source
 from setaccio.files.text import Text
-from setaccio.files.words import distinct
+from setaccio.files.words import distinct, tidy
 
 _TAG = "__label__"
 _LABEL = rf"(?:^|\s){_TAG}\S+"
@@ -32,4 +32,4 @@ def _parse(text: Text) -> Block:
         words = rows.str.replace_all(_LABEL, "")
     else:
         labels = labels.str.strip_prefix(_TAG)
-    return Block(pl.DataFrame({"label": labels, "text": words.str.strip_chars_start()}), lines)
+    return Block(pl.DataFrame({"label": labels, "text": tidy(words).cells}), lines)
