@@ -119,7 +119,7 @@ def test_refusals_that_depend_on_the_model(run):
     assert "Only knn has neighbours" in run("neighbors m new.csv", status=1).err
     assert "Only knn has distances" in run("predict m new.csv --unsure-beyond 1", status=1).err
     assert "no row 41" in run("explain m new.csv --row 41", status=1).err
-    assert "no column 'from' to keep" in run("predict m new.csv --keep from", status=1).err
+    assert "no column 'from'" in run("predict m new.csv --keep from", status=1).err
     assert "the model has none" in run("learn m new.csv --check held.csv", status=1).err
 
 
@@ -285,7 +285,7 @@ def test_a_score_for_two_classes_is_averaged_over_more(run):
 
 def test_measurements_are_regressed(run):
     Path("sums.csv").write_text("a,y\n" + "".join(f"{n},{n / 4 + 0.1}\n" for n in range(40)))
-    assert "regression" in run("train sums.csv -o m --use a").err
+    assert "regression" in run("train sums.csv -o m --use A").err
     assert float(run("predict m -", stdin="a\n20.5\n").rows[0]["prediction"]) == pytest.approx(
         5.225
     )

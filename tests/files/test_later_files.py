@@ -97,12 +97,6 @@ def test_svmlight_keeps_the_training_width(later):
     assert (data.X.toarray().tolist(), data.schema.width) == ([[0, 5, 0, 7]], 4)
 
 
-def test_records_for_a_model_of_svmlight(write):
-    schema = read(write("1 1:1 3:1\n")).schema
-    data = from_records([{"3": 2, "1": 1, "label": -1}, {"2": 4}], schema=schema)
-    assert (data.X.toarray().tolist(), data.y.tolist()) == ([[1, 0, 2], [0, 4, 0]], ["-1", None])
-
-
 def test_arrays_and_tables_stand_for_each_other(write, tmp_path):
     np.savez(tmp_path / "a.npz", X=np.eye(2), y=[0, 1])
     schema = read(tmp_path / "a.npz").schema

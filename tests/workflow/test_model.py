@@ -221,3 +221,8 @@ def test_a_later_gap_of_either_kind_becomes_the_mean(gap):
     table = pl.DataFrame({"a": [0.0, 4.0, 11.0], "b": [1.5, 1.5, 1.5]})
     model = Model("knn", {"n_neighbors": 1}).fit(table, list("xyz"))
     assert model.predict(pl.DataFrame({"a": [gap, 10.0], "b": [1.5, 1.5]})).tolist() == ["y", "z"]
+
+
+def test_labels_that_are_ids_are_refused():
+    with pytest.raises(ValueError, match="40,000 classes, and the limit is 32,768"):
+        Model().fit(np.zeros((40_000, 1)), [f"k{n}" for n in range(40_000)])

@@ -10,6 +10,7 @@ import numpy as np
 from setaccio import files
 from setaccio.cli.options import Columns, Dialect
 from setaccio.cli.terminal import say
+from setaccio.files.roles import Finder
 from setaccio.workflow import Model
 from setaccio.workflow.description import listed
 
@@ -41,15 +42,11 @@ def open_training(
     if not schema.label:
         raise ValueError(_ask_for_label(reader))
     say(f"Label{'s' * (len(schema.label) > 1)}: {listed(schema.label)}.")
-    named = [schema.names[int(c) - 1] if _is_position(c, schema.names) else c for c in use or ()]
+    named = list(map(Finder(schema.names).require, use or ()))
     for model in models:
         model.set_params(text=schema.text, use=named)
         model.schema_ = schema
     return reader
-
-
-def _is_position(column: str, names: list[str]) -> bool:
-    return column not in names and column.isdecimal() and 1 <= int(column) <= len(names)
 
 
 def _ask_for_label(reader: files.Reader) -> str:

@@ -77,6 +77,7 @@ def _predict_file(
     from setaccio.cli.data import Queries, numbered, rows_for
     from setaccio.cli.output import beside
     from setaccio.compute.threads import spans
+    from setaccio.files.roles import Finder
 
     queries = Queries(path, model, columns, dialect)
     most = _MOST_PROBABILITIES // len(getattr(model, "classes_", [None]))
@@ -91,7 +92,9 @@ def _predict_file(
 
                 show_steps(model, X, partial(print, file=sys.stderr), count(first + part.start))
             added, doubted = _answers(model, X, doubts)
-            cells = rows.cells if kept is None else _kept(rows, kept)
+            cells = rows.cells
+            if kept is not None:
+                cells = cells.select(list(dict.fromkeys(map(Finder(cells.columns).require, kept))))
             yield (beside(cells, added), doubted), queries.reader.progress
 
 
@@ -115,21 +118,6 @@ def _answers(model: Any, X: Any, doubts: Doubts) -> tuple[dict[str, Any], Counte
     if doubts.distance:
         added["distance"] = answers.distances
     return added, Counter(answers.doubts[unsure].tolist())
-
-
-def _kept(rows: Any, wanted: list[str]) -> Any:
-    """The columns to copy, each given by its name in any case, or by its position from 1."""
-    from setaccio.workflow.description import listed
-
-    names = rows.cells.columns
-    by_key = {str(place): name for place, name in enumerate(names, 1)}
-    by_key |= {name.casefold(): name for name in names} | {name: name for name in names}
-    found = [by_key.get(column) or by_key.get(column.casefold()) for column in wanted]
-    if None in found:
-        raise ValueError(
-            f"There is no column {wanted[found.index(None)]!r} to keep, only {listed(names, 30)}."
-        )
-    return rows.cells.select([rows.cells[name] for name in dict.fromkeys(found)])
 
 
 def _warn_of_stored_rows(model: Any, X: Any) -> None:

@@ -67,13 +67,12 @@ def from_records(
     text: Columns = (),
     schema: Schema | None = None,
     classes: Iterable[Any] = (),
-    widen: bool = False,
 ) -> Dataset:
     """Read dicts as if they were the lines of a JSON file. The options are `Reader`'s."""
     from setaccio.files.formats.records import open_records
 
     request = Request(_listed(label), id, _listed(ignore) or [], _listed(text) or [], schema)
-    builder = Builder(open_records(records, request), request, classes, widen)
+    builder = Builder(open_records(records, request), request, classes, widen=False)
     return builder.build(join(list(builder.blocks())))
 
 

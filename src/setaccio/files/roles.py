@@ -29,7 +29,7 @@ def fold(name: str) -> str:
 
 
 def assign(contents: Contents, request: Request) -> Roles:
-    finder = _Finder(contents.names)
+    finder = Finder(contents.names)
     if request.schema is not None:
         return _follow(request.schema, contents, request, finder)
     ignored = {finder.require(spec) for spec in request.ignore}
@@ -53,7 +53,7 @@ def assign(contents: Contents, request: Request) -> Roles:
 
 
 def _default_label(
-    contents: Contents, request: Request, finder: "_Finder", taken: set[str | None]
+    contents: Contents, request: Request, finder: "Finder", taken: set[str | None]
 ) -> list[str]:
     """The format's own label, or else a column that is called one."""
     called = [name for name in map(finder.find, LABEL_NAMES) if name and name not in taken]
@@ -70,7 +70,7 @@ def _default_label(
     return own
 
 
-def _follow(schema: Schema, contents: Contents, request: Request, finder: "_Finder") -> Roles:
+def _follow(schema: Schema, contents: Contents, request: Request, finder: "Finder") -> Roles:
     """The roles in a later file. Its label and id are optional."""
     if (schema.layout == "indexed") != (contents.layout == "indexed"):
         sides = ("svmlight", "columns") if schema.layout == "indexed" else ("columns", "svmlight")
@@ -101,7 +101,7 @@ def _follow(schema: Schema, contents: Contents, request: Request, finder: "_Find
 
 
 def _match(
-    schema: Schema, contents: Contents, request: Request, finder: "_Finder"
+    schema: Schema, contents: Contents, request: Request, finder: "Finder"
 ) -> dict[str, str]:
     """For each of training's columns that this file has, what it is called here."""
     matches = {name: found for name in schema.names if (found := finder.find(name))}
@@ -139,7 +139,9 @@ def _by_position(schema: Schema, names: list[str]) -> dict[str, str]:
     )
 
 
-class _Finder:
+class Finder:
+    """Finds a column by what a user calls it."""
+
     def __init__(self, names: Sequence[str]) -> None:
         self._names, self._exact = names, set(names)
         self._folded: dict[str, str] | None = None

@@ -112,7 +112,7 @@ class Preparation:
             require(np.shape(self.means) == (len(self.columns or []),), "a mean for each column")
 
 
-def _gaps(table: Any) -> np.ndarray:
+def _gaps(table: Any) -> Any:
     """Which cells of an array or a frame are gaps."""
     values = table if inputs.is_matrix(table) else nw.from_native(table).to_numpy()
     return np.isnan(values if values.dtype.kind in "biuf" else TableEncoder().learn(table))

@@ -11,6 +11,7 @@ from setaccio.workflow.description import listed
 
 Task = Literal["classify", "multilabel", "regress"]
 
+MOST_CLASSES = 2**15
 _LOPSIDED = 0.8
 
 
@@ -49,7 +50,13 @@ def check_targets(y: Any, task: Task, n_rows: int) -> np.ndarray:
     if len(y) != n_rows:
         raise ValueError(f"There are {n_rows} rows, but {len(y)} labels.")
     if task == "classify":
-        return check_labels(y)
+        y = check_labels(y)
+        if len(y) > MOST_CLASSES and (count := len(set(y.tolist()))) > MOST_CLASSES:
+            raise ValueError(
+                f"There are {count:,} classes, and the limit is {MOST_CLASSES:,}. "
+                "Is the label a column of ids?"
+            )
+        return y
     if task == "multilabel":
         if not np.isin(y, (0, 1)).all():
             raise ValueError("With several labels a row, each must be 0 or 1.")

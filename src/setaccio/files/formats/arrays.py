@@ -114,7 +114,9 @@ def _contents(
             rows = X if step >= height and request.whole else _fresh(X)[start : start + step]
             lines = np.arange(start + 1, start + 1 + rows.shape[0])
             if is_dense:
-                rows = np.require(rows, X.dtype.newbyteorder("="), "CWE").reshape(-1, width)
+                rows = np.require(rows, X.dtype.newbyteorder("="), ["C", "W", "E"]).reshape(
+                    -1, width
+                )
             _refuse_infinity(rows, lines, names)
             taken = rows[:, is_apart] if is_dense else rows[:, is_apart].toarray()
             cells = dict(zip(compress(names, is_apart), taken.T, strict=True))

@@ -95,9 +95,9 @@ def check_extent(archive: zipfile.ZipFile) -> None:
     texts = pl.Series(parts, dtype=pl.Binary).cast(pl.String)
     for xml in texts.filter(texts.str.contains(_FAR_CELL)):
         cells = pl.Series([xml]).str.extract_all(_CELL).explode()
-        height = cells.str.extract(r"(\d+)").cast(pl.Float64).max()
+        height = cells.str.extract(r"(\d+)").cast(pl.Float64).to_numpy().max()
         width = max(map(_column_number, cells.str.extract(r"""["']([A-Za-z]+)""").unique()))
-        if max(26, width) * height > limits.SPARE_CELLS + len(xml):  # type: ignore[operator]
+        if max(26, width) * height > limits.SPARE_CELLS + len(xml):
             raise DataError(
                 f"a sheet is nearly empty, but reaches row {height:,.0f} and column {width:,}: "
                 "delete the stray cells"

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -73,7 +74,11 @@ def open_texts(
                 start = done - len(texts)
                 ids = paths[start:done]
                 labels = [_valid(folders[path]) or None for path in ids]
-                cells = {"id": list(map(_valid, ids)), "label": labels, "text": texts}
+                cells: dict[str, list[Any]] = {
+                    "id": list(map(_valid, ids)),
+                    "label": labels,
+                    "text": texts,
+                }
                 columns = [pl.Series(name, cells[name], pl.String) for name in names]
                 yield Block(pl.DataFrame(columns), np.arange(start, done) + 1)
                 texts, size = [], 0

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from setaccio.files import limits
 from setaccio.files.contents import Block, Contents, Request, every_line, usable
 from setaccio.files.errors import DataError
 from setaccio.files.formats import records
@@ -66,6 +67,7 @@ def _first(text: Text) -> dict[str, Any]:
     if not text.data.startswith(b"{"):
         return {}
     row = _decode(text._replace(data=text.data[: text.data.index(b"\n")]).decoded(), text.line)
+    limits.check_columns(len(row), text.line)
     is_odd = any(usable(key) != key or not key.isprintable() for key in row)
     return {} if is_odd or {list, dict} & set(map(type, row.values())) else row
 

@@ -1,6 +1,5 @@
 """Dicts as rows of a table. A key that a row lacks is a gap."""
 
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,7 +9,7 @@ import polars as pl
 
 from setaccio.files import limits
 from setaccio.files.contents import Block, Contents, Request, usable
-from setaccio.files.errors import DataError, library_faults, show
+from setaccio.files.errors import DataError, library_faults
 from setaccio.files.formats.nested import flatten
 from setaccio.files.words import nulls
 
@@ -21,32 +20,8 @@ class Number(str):
 
 def open_records(records: Sequence[Mapping[str, Any]], request: Request) -> Contents:
     lines = np.arange(1, len(records) + 1)
-    if request.schema and request.schema.layout == "indexed":
-        return _indexed(records, lines, request)
     block = table(records, lines, request)
     return replace(unite(lambda: [block], "row"), may_be_blank=True)
-
-
-def _indexed(records: Sequence[Mapping[str, Any]], lines: np.ndarray, request: Request) -> Contents:
-    """Records for a model of svmlight rows: a key of digits is a feature's index."""
-    import scipy.sparse
-
-    rows, indices, values, others = [], [], [], []
-    for row, record in enumerate(records):
-        others.append({key: value for key, value in record.items() if not str(key).isdecimal()})
-        for key in record.keys() - others[-1].keys():
-            value = record[key] or 0
-            if len(str(key)) > 10 or int(key) > limits.SVMLIGHT_INDEX:
-                raise DataError(f"the limit of indices is {limits.SVMLIGHT_INDEX:,}", row + 1, key)
-            if not (isinstance(value, int | float) and abs(value) < sys.float_info.max):
-                raise DataError(f"{show(value)} is not a finite number", row + 1, key)
-            rows.append(row)
-            indices.append(int(key))
-            values.append(float(value))
-    shape = len(records), max(indices, default=0) + 1
-    matrix = scipy.sparse.csr_matrix((values, (rows, indices)), shape, np.float64)
-    block = table(others, lines, request)._replace(matrix=matrix)
-    return Contents(block.cells.columns, lambda _: [block], "indexed", "row")
 
 
 def unite(parsed: Callable[[], Iterable[Block]], unit: str, keep: bool = False) -> Contents:

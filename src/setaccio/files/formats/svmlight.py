@@ -60,7 +60,7 @@ def _parse(text: Text, spellings: dict[float, str]) -> Block:
 
 
 def _strings(found: scanning.Found, which: int) -> list[str]:
-    return str(found.texts[which, : found.lengths[which]], "utf-8").split("\n")[:-1]
+    return str(found.texts[which, : found.lengths[which]].data, "utf-8").split("\n")[:-1]
 
 
 def _column(found: scanning.Found, which: int) -> pl.Series:

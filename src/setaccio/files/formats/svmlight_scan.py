@@ -89,7 +89,7 @@ def _decimal(data: np.ndarray, start: int) -> tuple[int, float]:
 def _digits(data: np.ndarray, at: int, number: int) -> tuple[int, int]:
     """Where the digits end, and `number` with them appended, or 2**53 if that is less."""
     while _ZERO <= data[at] <= _ZERO + 9:
-        at, number = at + 1, min(10 * number + np.int64(data[at]) - _ZERO, 2**53)
+        at, number = at + 1, min(10 * number + data[at] - _ZERO, 2**53)
     return at, number
 
 
