@@ -1,10 +1,11 @@
 """Read and write several lines of a table as one vector, called a tile.
 
-A table is a C-contiguous [line, lane] array whose width divides `TILE`. Kernels must know that
-width when they compile, so it is given as the length of a tuple, `lanes`. With 4 lanes a tile
-holds 8 lines, and with 8 lanes 4, so that a narrow table fills wide registers as well.
+A table is a C-contiguous [line, lane] array of 1, 4 or 8 lanes. Kernels must know that width when
+they compile, so it is given as the length of a tuple, `lanes`. A tile has up to 8 lines and 32
+values, so that a narrow table fills wide registers as well.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -14,9 +15,15 @@ from numba.extending import intrinsic
 from setaccio.compute.vector import address_of
 from setaccio.compute.vector_type import Vector, call_llvm, shuffle
 
-TILE = 32
-
 _I64 = ir.IntType(64)
+
+
+def _height(lanes: Any) -> int:
+    return min(8, 32 // lanes.count)
+
+
+def _tile(dtype: Any, lanes: Any) -> Vector:
+    return Vector(dtype, _height(lanes) * lanes.count)
 
 
 def _constant(lanes: Any, number: int) -> Any:
@@ -26,8 +33,11 @@ def _constant(lanes: Any, number: int) -> Any:
 width = intrinsic(lambda _, lanes: _constant(lanes, lanes.count))
 """``len(lanes)``, as the constant that `vector.load` needs."""
 
-height = intrinsic(lambda _, lanes: _constant(lanes, TILE // lanes.count))
+height = intrinsic(lambda _, lanes: _constant(lanes, _height(lanes)))
 """The lines in a tile, likewise."""
+
+size = intrinsic(lambda _, lanes: _constant(lanes, _height(lanes) * lanes.count))
+"""The values in a tile, likewise."""
 
 
 def _lines(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
@@ -35,7 +45,7 @@ def _lines(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
     (table, numbers, start, count), lanes = values[:4], kinds[4].count
     line = ir.VectorType(context.get_value_type(kinds[0].dtype), lanes)
     pointers = []
-    for step in range(TILE // lanes):
+    for step in range(_height(kinds[4])):
         place = call_llvm(builder, "smin.i64", _I64, _I64(step), builder.sub(count, _I64(1)))
         number = address_of(context, builder, kinds[1], numbers, builder.add(start, place), _I64(1))
         offset = builder.mul(builder.zext(builder.load(number), _I64), _I64(lanes))
@@ -56,7 +66,7 @@ def gather(_: Any, table: Any, numbers: Any, start: Any, count: Any, lanes: Any)
             parts = [shuffle(builder, a, b, range(2 * a.type.count)) for a, b in pairs]
         return parts[0]
 
-    return Vector(table.dtype, TILE)(table, numbers, types.int64, types.int64, lanes), emit
+    return _tile(table.dtype, lanes)(table, numbers, types.int64, types.int64, lanes), emit
 
 
 @intrinsic
@@ -72,23 +82,20 @@ def scatter(_: Any, table: Any, numbers: Any, start: Any, count: Any, lanes: Any
     return types.none(table, numbers, types.int64, types.int64, lanes, tile), emit
 
 
-def _spread(vector: Any, sources: list[int]) -> Any:
+def _spread(vector: Any, lanes: Any, source: Callable[[int], int]) -> Any:
+    kind = _tile(vector.dtype, lanes)
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return shuffle(builder, values[0], values[0], sources)
+        return shuffle(builder, values[0], values[0], [*map(source, range(kind.lanes))])
 
-    return Vector(vector.dtype, TILE)(vector), emit
-
-
-@intrinsic
-def by_line(_: Any, vector: Any) -> Any:
-    """A tile from one value for each of its lines."""
-    return _spread(vector, [place * vector.lanes // TILE for place in range(TILE)])
+    return kind(vector, lanes), emit
 
 
-@intrinsic
-def by_lane(_: Any, vector: Any) -> Any:
-    """A tile from one value for each of its lanes."""
-    return _spread(vector, [place % vector.lanes for place in range(TILE)])
+by_line = intrinsic(lambda _, vector, lanes: _spread(vector, lanes, lambda i: i // lanes.count))
+"""A tile from one value for each of its lines."""
+
+by_lane = intrinsic(lambda _, vector, lanes: _spread(vector, lanes, lambda i: i % lanes.count))
+"""A tile from one value for each of its lanes."""
 
 
 @intrinsic

@@ -2,12 +2,12 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-_NUMPY, _SIMPLE, _SEQUENCES = (np.ndarray, np.generic), (str, int), (list, tuple)
+_NUMPY, _SIMPLE = (np.ndarray, np.generic), (str, int)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,7 +33,7 @@ def _plain(value: Any) -> Any:
         return value if math.isfinite(value) else None
     if value is None or isinstance(value, _SIMPLE):
         return value
-    if isinstance(value, _SEQUENCES):
+    if isinstance(value, Sequence) and not isinstance(value, bytes):
         items = list(map(_plain, value))
         return dict(zip(value._fields, items, strict=True)) if hasattr(value, "_fields") else items
     if dataclasses.is_dataclass(value):

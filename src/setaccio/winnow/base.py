@@ -5,30 +5,24 @@ from typing import Any, Self
 
 import numpy as np
 
-from setaccio.compute.arrays import frozen
 from setaccio.compute.threads import run
 from setaccio.learner import all_or_nothing
 from setaccio.winnow.calibration import decide, gain
 from setaccio.winnow.correction import correct_rows
 from setaccio.winnow.explanation import WinnowExplanation, explain_rows
 from setaccio.winnow.loop import parts_to_score, score_rows
-from setaccio.winnow.matrices import Matrix, refuse_values, rows_to_score
-from setaccio.winnow.named import Example, Named, flatten
+from setaccio.winnow.matrices import refuse_values, rows_to_score
+from setaccio.winnow.named import Example, Named, Source, flatten, within
 from setaccio.winnow.online import OnlineLearner
-from setaccio.winnow.rows import Rows
-from setaccio.winnow.shortcut import UNREADABLE
 from setaccio.winnow.tracing import Step, trace_rows
+
+_WORTH_FOLDING = 1 << 14  # values
 
 
 class Winnow(OnlineLearner):
     """A Winnow that answers, shows its weights and its steps, and takes corrections."""
 
     _demotion = "demote"
-
-    def _shown(self) -> slice:
-        """The classes that have a row in ``coef_``: of two, only the second."""
-        self._require_fitted()
-        return slice(int(len(self.classes_) == 2 and not self.multilabel_), None)
 
     @property
     def coef_(self) -> np.ndarray:
@@ -62,44 +56,31 @@ class Winnow(OnlineLearner):
             )
         return given if isinstance(given, list | np.ndarray) else list(given)
 
-    def _rows(self, source: Matrix | Named, part: slice, *, linear: bool = False) -> Rows:
-        """Some rows of `source`, with their own column numbers. If `linear`, those may repeat."""
-        if isinstance(source, Named):
-            return source.rows.take(part)
-        return rows_to_score(source, part, binary=self._binary, distinct=not linear)
-
-    def _within_table(self, source: Matrix | Named, rows: Rows) -> Rows:
-        """`rows`, with the features that were never learned all in one blank column."""
-        table, is_named = self.table_, isinstance(source, Named)
-        if not (source.new if is_named else source.shape[1] > table.width):
-            return rows
-        known = rows.columns < (table.n_features if is_named else table.width)
-        return rows._replace(columns=frozen(np.where(known, rows.columns, np.uint32(table.room))))
-
-    def _scorer(self, source: Matrix | Named) -> Callable[[slice], np.ndarray]:
+    def _scorer(self, source: Source) -> Callable[[slice], np.ndarray]:
         """What gives each class's score for some rows of `source`."""
         rule, table = self._rule(), self.table_
         if isinstance(source, Named):
-            rows = self._within_table(source, source.rows)
+            rows = within(table, source, source.rows)
             return lambda part: score_rows(rule, table, rows.take(part))
-        # Scale the weights or the rows, whichever are fewer.
-        folded = table.folded() if source.size > table.model.weights.size else None
-        linear = not self._binary and bool(folded or not table.is_scaled)
+        folded = None
+        if source.size > max(table.model.weights.size, _WORTH_FOLDING):
+            folded = table.folded(second_only=bool(self._shown().start))
+        distinct = self._binary or (table.is_scaled and not folded)
 
         def score(part: slice) -> np.ndarray:
-            rows = self._within_table(source, self._rows(source, part, linear=linear))
-            return score_rows(rule, table, rows, folded)
+            rows = rows_to_score(source, part, binary=self._binary, distinct=distinct)
+            return score_rows(rule, table, within(table, source, rows), folded)
 
         return score
 
-    def _decide(self, source: Any, scores: np.ndarray, gain: float = 0.0) -> np.ndarray:
+    def _decide(self, source: Source | None, scores: np.ndarray, gain: float = 0.0) -> np.ndarray:
         """Each row's class as a place, or its labels as bits. `decide` tells what a `gain` does."""
         if self.multilabel_:
             winners, finite = scores > 0, np.isfinite(scores).all()
         else:
             winners = np.empty(len(scores), np.intp)
             finite = decide(scores, winners, gain)
-        if not finite and hasattr(source, "shape"):  # a bad value shows in its row's scores
+        if not (finite or isinstance(source, Named | None)):  # a bad value shows in its scores
             refuse_values(source, binary=False)
         return winners
 
@@ -110,11 +91,8 @@ class Winnow(OnlineLearner):
         """What ``finish(source, scores)`` makes of the scores, in parts that threads share."""
         self._require_fitted()
         source = self._read(X, learning=False)
-        if isinstance(source, Named):
-            count, size = len(source.examples), len(source.rows.values)
-        else:
-            count, size = source.shape[0], source.size
-        scorer, shares = self._scorer(source), parts_to_score(self.table_, count, size, self.n_jobs)
+        scorer = self._scorer(source)
+        shares = parts_to_score(self.table_, source.shape[0], source.size, self.n_jobs)
         answers = run(lambda part: finish(source, scorer(part)), *shares)
         return answers[0] if len(answers) == 1 else np.concatenate(answers)
 
@@ -155,8 +133,9 @@ class Winnow(OnlineLearner):
         except AttributeError:  # no shortcut
             pass
         x, shortcut = flatten(x, 0, binary=self._binary), self._shortcut()
-        best = UNREADABLE if shortcut is None else shortcut.answer(id(x), shortcut.scores, 0.0)
-        return shortcut.labels[best] if best >= 0 else super().predict_one(x)
+        if shortcut and (best := shortcut.answer(id(x), shortcut.scores, 0.0)) >= 0:
+            return shortcut.labels[best]
+        return super().predict_one(x)
 
     def predict_proba_one(self, x: Example) -> dict[Hashable, float]:
         """Each class's probability for the dict `x`. Empty before any example."""

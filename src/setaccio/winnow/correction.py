@@ -36,7 +36,7 @@ def correct_rows(model: "Winnow", lesson: Lesson, above: Any) -> None:
         named.admit_within(table, features, model.max_features)
         model._count_features()
         capped = named.read(capped.examples, table.names, binary=model._binary)
-        rows = model._within_table(capped, capped.rows)
+        rows = named.within(table, capped, capped.rows)
     truth = np.zeros((n_rows, len(table.model.tallies.bias)), bool)
     truth[np.repeat(np.arange(n_rows), targets.last - targets.first), targets.slots] = True
     truth, fewest, when = truth[:, table.model.slots], n_rows + 1, 0

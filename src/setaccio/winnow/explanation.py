@@ -1,16 +1,16 @@
 """The features and weights behind an answer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, repeat
+from itertools import pairwise, repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from setaccio.learner import Explanation, printable
 from setaccio.winnow.loop import scaled_rows, score_rows
-from setaccio.winnow.matrices import Matrix
-from setaccio.winnow.named import Named
+from setaccio.winnow.matrices import rows_to_score
+from setaccio.winnow.named import Named, Source, within
 from setaccio.winnow.rows import Rows
 from setaccio.winnow.table import Table
 
@@ -28,13 +28,38 @@ class Term(NamedTuple):
     """The weight times the value; for a centred column, times the value less the column's mean."""
 
 
+class Terms(Sequence[Term]):
+    """A list of terms, each made when it is read: most readers want only the first few."""
+
+    def __init__(self, features: list[Any], numbers: np.ndarray) -> None:
+        self._features, self._numbers = features, numbers  # [field, term]
+
+    def __len__(self) -> int:
+        return len(self._features)
+
+    def __getitem__(self, place: Any) -> Any:
+        if not isinstance(place, slice):
+            return Term(self._features[place], *self._numbers[:, place].tolist())
+        fields = zip(self._features[place], *self._numbers[:, place].tolist(), strict=True)
+        return list(map(tuple.__new__, repeat(Term), fields))  # thrice as quick as `Term`
+
+    def __iter__(self) -> Iterator[Term]:
+        return iter(self[:])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and self[:] == list(other)
+
+    def __repr__(self) -> str:
+        return repr(self[:])
+
+
 class Sum(NamedTuple):
     """A class's score: the contributions of its terms, plus the bias or less the threshold."""
 
     label: Any
     score: float
     bias: float
-    terms: list[Term]
+    terms: Terms
 
 
 @dataclass(frozen=True)
@@ -44,7 +69,7 @@ class WinnowExplanation(Explanation):
     sums: list[Sum]
 
     @property
-    def terms(self) -> list[Term]:
+    def terms(self) -> Terms:
         """The terms of the first sum, the weightiest first."""
         return self.sums[0].terms
 
@@ -63,34 +88,34 @@ class WinnowExplanation(Explanation):
         return "\n".join(lines)
 
 
-def explain_rows(
-    model: "Winnow", source: Matrix | Named, names: Sequence[Any]
-) -> list[WinnowExplanation]:
+def explain_rows(model: "Winnow", source: Source, names: Sequence[Any]) -> list[WinnowExplanation]:
     """`names` has one for each of the table's features."""
-    table, is_named = model.table_, isinstance(source, Named)
-    given = model._rows(source, slice(0, len(source.examples) if is_named else source.shape[0]))
-    rows = model._within_table(source, given)
+    table, whole = model.table_, slice(0, source.shape[0])
+    if isinstance(source, Named):
+        given, names = source.rows, [*table.names, *source.new]
+    else:
+        given = rows_to_score(source, whole, binary=model._binary, distinct=True)
+    rows = within(table, source, given)
     scores = score_rows(model._rule(), table, rows)
     winners = model._decide(source, scores)
     owners, places = _to_explain(model, scores, winners)
 
     slots = table.model.slots[places]
-    counts, columns, *fields = _terms(table, given.take(owners), rows.take(owners), slots)
-    names = [*model._names(), *source.new] if is_named else names
-    features = [names[column] if column < len(names) else column for column in columns.tolist()]
-    fields = [field.tolist() for field in fields]
-    # `tuple.__new__` is thrice as quick as `Term`.
-    terms = map(tuple.__new__, repeat(Term), zip(features, *fields, strict=True))
+    starts, columns, numbers = _terms(table, given.take(owners), rows.take(owners), slots)
+    features = columns.tolist()
+    if not isinstance(names, range):
+        features = [names[column] if column < len(names) else column for column in features]
+    terms = (Terms(features[a:b], numbers[:, a:b]) for a, b in pairwise(starts.tolist()))
 
     biases = table.model.tallies.bias[slots] - getattr(model, "threshold_", 0.0)
     heads = (own.tolist() for own in (model.classes_[places], scores[owners, places], biases))
     explained = [WinnowExplanation(label, []) for label in model._labels(winners).tolist()]
-    for owner, count, *head in zip(owners.tolist(), counts.tolist(), *heads, strict=True):
-        explained[owner].sums.append(Sum._make([*head, list(islice(terms, count))]))
+    for owner, own in zip(owners.tolist(), map(Sum, *heads, terms), strict=True):
+        explained[owner].sums.append(own)
     return explained
 
 
-def _to_explain(model: "Winnow", scores: np.ndarray, winners: np.ndarray) -> tuple[Any, Any]:
+def _to_explain(model: "Winnow", scores: np.ndarray, winners: np.ndarray) -> tuple[Any, ...]:
     """The row, and the place in ``classes_``, of each sum that decides an answer."""
     rows = np.arange(len(scores))
     if model.multilabel_:
@@ -99,8 +124,8 @@ def _to_explain(model: "Winnow", scores: np.ndarray, winners: np.ndarray) -> tup
     return rows, np.ones_like(rows) if model._binary and model._shown().start else winners
 
 
-def _terms(table: Table, given: Rows, rows: Rows, slots: np.ndarray) -> list[np.ndarray]:
-    """The count of each row's terms for the class in its slot; and their fields, in order.
+def _terms(table: Table, given: Rows, rows: Rows, slots: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Each row's terms for the class in its slot, in order, as CSR with three numbers a term.
 
     `rows` is `given` within the table. A feature is known by its column in `given`.
     """
@@ -123,10 +148,8 @@ def _terms(table: Table, given: Rows, rows: Rows, slots: np.ndarray) -> list[np.
     parts = weights * meets
     if table.is_scaled:
         weights *= table.scales.factor[columns]
-    # One sort: by row, then by rank of size.
-    ranks = np.empty(len(parts), np.int64)
-    ranks[np.argsort(-np.abs(parts), kind="stable")] = np.arange(len(parts))
-    order = np.argsort(owners * len(parts) + ranks)
+    sizes = np.abs(parts).clip(max=1e38).astype(np.float32).view(np.int32)  # which sort alike
+    order = np.argsort((owners << 32) - sizes, kind="stable")
     order = order[((values != 0) | (meets != 0))[order]]
-    counts = np.bincount(owners[order], minlength=len(slots))
-    return [counts, *(field[order] for field in (features, values, weights, parts))]
+    starts = owners[order].searchsorted(np.arange(len(slots) + 1))
+    return starts, features[order], np.array([values, weights, parts]).take(order, axis=1)

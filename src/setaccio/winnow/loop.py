@@ -192,7 +192,5 @@ def parts_to_score(table: Table, count: int, size: int, n_jobs: int | None) -> t
     """Slices of `count` rows that hold `size` values in all, and the threads to score them."""
     work = (size + count * _ROW_COST) * len(table.model.weights)
     threads = threads_for(work, n_jobs)
-    parts = max(
-        1, work // _TASK, size // (2 * _BATCH), 8 * count * len(table.model.slots) // _SCORES
-    )
+    parts = max(1, work // _TASK, size // _BATCH, 8 * count * len(table.model.slots) // _SCORES)
     return spans(count, -(-count // (-(-parts // threads) * threads))), threads

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
+from setaccio.compute.arrays import frozen
 from setaccio.compute.jit import kernel
 from setaccio.compute.threads import run, spans
 from setaccio.learner import check_rows
@@ -23,6 +24,7 @@ Matrix: TypeAlias = Any
 LARGEST = 1e100
 """The largest value taken: its square must leave room for sums."""
 
+_FEW = 1 << 14  # values that NumPy transposes soon enough
 _PLAIN = {np.dtype(code) for code in "?bBhHiIlLqQfd"}
 _CSR = sparse.csr_array, sparse.csr_matrix
 _UNSOUND, _BEYOND, _USABLE, _IN_SCALE = range(4)  # what a survey finds, the worst first
@@ -99,6 +101,9 @@ def refuse_values(X: Matrix, *, binary: bool) -> None:
 def _as_rows(X: Matrix, part: slice, binary: bool) -> Rows:
     if dense := isinstance(X, np.ndarray):
         values, columns = X[part], np.arange(X.shape[1], dtype=np.uint32)
+        if np.isfortran(X) and values.size > _FEW:  # as a frame is
+            values = np.empty(values.shape, X.dtype)
+            _transpose(frozen(X.T), part.start, values)
         starts = np.arange(0, values.size + 1, X.shape[1])
     else:
         starts = X.indptr[part.start : part.stop + 1].astype(np.int64)
@@ -107,9 +112,9 @@ def _as_rows(X: Matrix, part: slice, binary: bool) -> Rows:
         if part.start:
             starts -= starts[0]
     if binary:
-        if values.size and not 0 <= values.min() <= float(values.max()) <= LARGEST:
+        given, values = frozen(values.ravel()), np.empty(values.size, np.uint8)
+        if not _write_bits(given, values):
             refuse_values(X, binary=True)
-        values = (values > 0).view(np.uint8)
     elif values.dtype.kind != "f":
         values = values.astype(np.float32 if values.itemsize <= 2 else np.float64, order="C")
     return Rows.of(starts, columns, values.ravel(), dense=dense, in_scale=binary)
@@ -142,6 +147,27 @@ def _has_sound_columns(rows: Rows, width: int, *, distinct: bool) -> bool:
 
 
 @kernel
+def _transpose(by_column: np.ndarray, first: int, rows: np.ndarray) -> None:
+    """Fill `rows` with those from `first` on, a few at a time so that they stay in the cache."""
+    for start in range(0, len(rows), 64):
+        target = rows[start : start + 64]
+        for column in range(len(by_column)):
+            source = by_column[column, first + start :]
+            for row in range(len(target)):
+                target[row, column] = source[row]
+
+
+@kernel
+def _write_bits(values: np.ndarray, bits: np.ndarray) -> bool:
+    """Write 1 for each value above 0, and say if all are in range."""
+    sound = True
+    for place in range(len(values)):
+        sound &= (values[place] >= 0) & (values[place] <= LARGEST)
+        bits[place] = values[place] > 0
+    return sound
+
+
+@kernel
 def _survey_columns(first: np.ndarray, last: np.ndarray, columns: np.ndarray) -> tuple[int, bool]:
     """The highest column, and whether each row's columns rise."""
     held = columns[first[0] : last[-1]]
@@ -154,7 +180,7 @@ def _survey_columns(first: np.ndarray, last: np.ndarray, columns: np.ndarray) ->
         start = first[row]
         if first[0] < start < last[row]:
             falls = np.uint32(falls - np.uint32(columns[start] <= columns[start - 1]))
-    return highest, falls == 0
+    return int(highest), falls == 0
 
 
 @kernel

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import narwhals as nw
 import numpy as np
 
+from setaccio.compute.arrays import frozen
 from setaccio.compute.dicts import number_keys, read_numbers
 from setaccio.compute.jit import inline, locking_kernel
 from setaccio.features.table import is_dicts, is_frame, is_mixed
-from setaccio.winnow.matrices import LARGEST
+from setaccio.winnow.matrices import LARGEST, Matrix
 from setaccio.winnow.rows import Rows
 from setaccio.winnow.table import Table
 
@@ -27,6 +28,17 @@ class Named(NamedTuple):
     examples: Sequence[Example]  # of checked numbers alone
     rows: Rows
     new: Names  # the features that the model lacks, numbered after its own
+
+    @property
+    def shape(self) -> tuple[int]:
+        return (len(self.examples),)
+
+    @property
+    def size(self) -> int:
+        return len(self.rows.values)
+
+
+Source = Matrix | Named
 
 
 def as_dicts(X: Any, by_name: bool) -> Sequence[Example] | None:
@@ -125,6 +137,18 @@ def read_dict(
         sound &= (values[place] >= (0 if binary else -LARGEST)) & (values[place] <= LARGEST)
         values[place] = values[place] > 0 if binary else values[place]
     return count if sound else -1
+
+
+def within(table: Table, source: Source, rows: Rows) -> Rows:
+    """`rows` of `source`, with the features that were never learned all in one blank column."""
+    if isinstance(source, Named):
+        known, is_wider = table.n_features, bool(source.new)
+    else:
+        known, is_wider = table.width, source.shape[1] > table.width
+    if not is_wider:
+        return rows
+    columns = np.where(rows.columns < known, rows.columns, np.uint32(table.room))
+    return rows._replace(columns=frozen(columns))
 
 
 def admit(table: Table, new: Names) -> None:

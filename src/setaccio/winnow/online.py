@@ -20,8 +20,8 @@ from setaccio.learner import (
 from setaccio.storable import require
 from setaccio.winnow import named
 from setaccio.winnow.loop import learn_rows
-from setaccio.winnow.matrices import Matrix, as_matrix, rows_to_learn
-from setaccio.winnow.named import Example, Named
+from setaccio.winnow.matrices import as_matrix, rows_to_learn
+from setaccio.winnow.named import Example, Named, Source
 from setaccio.winnow.rows import Rows, Targets
 from setaccio.winnow.shortcut import UNREADABLE, Shortcut
 from setaccio.winnow.table import Table
@@ -56,10 +56,15 @@ class OnlineLearner(Classifier):
     def _class_weights(self, classes: np.ndarray) -> np.ndarray:
         return np.ones(len(classes))
 
+    def _shown(self) -> slice:
+        """The classes that have a row in ``coef_``: of two, only the second."""
+        self._require_fitted()
+        return slice(int(len(self.classes_) == 2 and not self.multilabel_), None)
+
     def _check_width(self, X: Any, *, learning: bool) -> None:
         self._check_columns(X, reset=not self.__sklearn_is_fitted__())
 
-    def _read(self, X: Any, *, learning: bool) -> Matrix | Named:
+    def _read(self, X: Any, *, learning: bool) -> Source:
         fitted = self.__sklearn_is_fitted__()
         by_name = fitted and not self.table_.width
         values = X.to_numpy() if not by_name and has_only_numbers(X) else X
@@ -192,8 +197,8 @@ class OnlineLearner(Classifier):
 
     def _progress(self) -> float:
         """A number that rises with every update."""
-        model = self.table_.model
-        return (model.tallies.mistakes if self._binary else model.tallies.effort)[model.slots].sum()
+        tallies, slots = self.table_.model.tallies, self.table_.model.slots[self._shown()]
+        return (tallies.mistakes if self._binary else tallies.effort)[slots].sum()
 
     @all_or_nothing
     def _fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

@@ -8,17 +8,19 @@ from setaccio.compute import tiles
 from setaccio.compute import vector as v
 from setaccio.compute.arrays import frozen
 from setaccio.compute.jit import methods
-from setaccio.compute.tiles import TILE
 
 Vector = Any
 """A value for each class of a `Block`."""
+
+Tile = Any
+"""A `Vector` for each of several features."""
 
 _AHEAD = 512  # values that are on their way from memory, for the rows that follow
 
 
 @methods
 class Block(NamedTuple):
-    """The 4 or 8 classes that are learned together, one to a lane. See `table.Model`."""
+    """The classes that are learned together, one to a lane. See `table.Model`."""
 
     lanes: tuple[int, ...]
     weights: np.ndarray  # [feature, lane]
@@ -32,6 +34,12 @@ class Block(NamedTuple):
     def write(self, array: np.ndarray, vector: Vector) -> None:
         v.store(array, 0, vector)
 
+    def zeros(self) -> Tile:
+        return v.splat(0.0, tiles.size(self.lanes))
+
+    def total(self, sums: Tile) -> Vector:
+        return tiles.total(sums, self.lanes)
+
 
 @methods
 class Row(NamedTuple):
@@ -42,47 +50,48 @@ class Row(NamedTuple):
     square: float  # of its length
     dense: bool
 
-    def weighted_sum(self, block: Block) -> Vector:
-        """Σ wᵢxᵢ, in float64."""
-        sums, step = v.splat(0.0, TILE), tiles.height(block.lanes)
-        rest = len(self.values) % step
-        for place in range(0, len(self.values) - rest, step):
+    def sum(self, block: Block, rule: Any, sums: Any) -> Any:
+        """Fold ``rule.add_terms(sums, weights, x)`` over the features, a tile at a time."""
+        step = tiles.height(block.lanes)
+        whole = len(self.values) // step * step
+        for place in range(0, whole, step):
             v.prefetch(self.columns, place + _AHEAD)
             v.prefetch(self.values, place + _AHEAD)
-            sums = self.add_terms(block, place, step, sums)
-        if rest:
-            sums = self.add_terms(block, len(self.values) - rest, rest, sums)
-        return tiles.total(sums, block.lanes)
+            sums = self.add_tile(block, place, step, rule, sums)
+        if whole < len(self.values):
+            sums = self.add_tile(block, whole, len(self.values) - whole, rule, sums)
+        return sums
 
     def update(self, block: Block, rule: Any, eta: Vector, floor: float) -> None:
-        """Replace each weight by ``rule.multiplied(weight, eta * x, floor)``."""
-        eta, step = tiles.by_lane(v.convert(eta, np.float32)), tiles.height(block.lanes)
-        rest = len(self.values) % step
-        for place in range(0, len(self.values) - rest, step):
+        """Replace each weight by ``rule.multiplied(weight, eta * x, floor)``, in float32."""
+        step, eta = tiles.height(block.lanes), v.convert(eta, np.float32)
+        whole, eta = len(self.values) // step * step, tiles.by_lane(eta, block.lanes)
+        for place in range(0, whole, step):
             self.update_tile(block, place, step, rule, eta, floor)
-        if rest:
-            self.update_tile(block, len(self.values) - rest, rest, rule, eta, floor)
+        if whole < len(self.values):
+            self.update_tile(block, whole, len(self.values) - whole, rule, eta, floor)
 
-    def add_terms(self, block: Block, place: int, count: int, sums: Any) -> Any:
+    def add_tile(self, block: Block, place: int, count: int, rule: Any, sums: Any) -> Any:
         weights, x = self.tile(block, place, count)
-        x = tiles.by_line(v.convert(x, np.float64))
-        return v.multiply_add(v.convert(weights, np.float64), x, sums)
+        x = tiles.by_line(v.convert(x, np.float64), block.lanes)
+        return rule.add_terms(sums, v.convert(weights, np.float64), x)
 
     def update_tile(
-        self, block: Block, place: int, count: int, rule: Any, eta: Any, floor: float
+        self, block: Block, place: int, count: int, rule: Any, eta: Tile, floor: float
     ) -> None:
         weights, x = self.tile(block, place, count)
-        weights = rule.multiplied(weights, eta * tiles.by_line(v.convert(x, np.float32)), floor)
+        x = tiles.by_line(v.convert(x, np.float32), block.lanes)
+        weights = rule.multiplied(weights, eta * x, floor)
         if self.dense:
             v.store(block.weights, place * len(block.lanes), weights)
         else:
             tiles.scatter(block.weights, self.columns, place, count, block.lanes, weights)
 
-    def tile(self, block: Block, place: int, count: int) -> tuple[Any, Any]:
+    def tile(self, block: Block, place: int, count: int) -> tuple[Tile, Any]:
         """The weights and the values of `count` features. Any further values are 0."""
         x = v.load_first(self.values, place, count, tiles.height(block.lanes))
         if self.dense:
-            return v.load(block.weights, place * len(block.lanes), TILE), x
+            return v.load(block.weights, place * len(block.lanes), tiles.size(block.lanes)), x
         return tiles.gather(block.weights, self.columns, place, count, block.lanes), x
 
 

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from setaccio.compute import tiles
 from setaccio.compute import vector as v
-from setaccio.compute.jit import inline, methods
-from setaccio.winnow.rows import Block, Row, Vector
+from setaccio.compute.jit import methods
+from setaccio.winnow.rows import Block, Row, Tile, Vector
 
 POWERS = 64
 """Textbook weights come from a table for exponents up to this size."""
@@ -37,16 +36,13 @@ class Textbook(NamedTuple):
     threshold: float
     eliminates: bool  # Winnow1 does, and Winnow2 demotes
     powers: np.ndarray  # the weights for exponents from -POWERS to POWERS
-    grid: float  # like GRID, in the threshold's scale
+    grid: float  # GRID, in the threshold's scale
     slope: float  # of the log odds against the score, before calibration
 
     def score(self, block: Block, row: Row) -> Vector:
         """Σ wᵢxᵢ - θ."""
-        score = row.weighted_sum(block) + self.grid - self.grid - self.threshold
-        close = v.absolute(score) < 1e-9 * self.threshold
-        if v.bits(close):
-            return v.where(close, _exact_score(block, row, self.threshold), score)
-        return score
+        coarse, fine = row.sum(block, self, (block.zeros(), block.zeros()))
+        return (block.total(coarse) - self.threshold) + block.total(fine)
 
     def learn(self, block: Block, row: Row, score: Vector, truth: Vector, rate: float) -> None:
         """A right answer changes nothing. A mistake changes the weights of the active features."""
@@ -54,15 +50,17 @@ class Textbook(NamedTuple):
         while mistakes:
             lane = v.trailing_zeros(mistakes)
             mistakes &= mistakes - 1
-            for place in range(len(row.values)):
-                if not row.values[place]:
-                    continue
-                if positives >> lane & 1:  # promotion: w ← αw
-                    self.multiply(block, row.columns[place], lane, +1)
-                elif self.eliminates:  # elimination: w ← 0
-                    block.weights[row.columns[place], lane] = 0
-                else:  # demotion: w ← w/α
-                    self.multiply(block, row.columns[place], lane, -1)
+            for start in range(0, len(row.values), 32):
+                active = v.bits(v.load_first(row.values, start, len(row.values) - start, 32) > 0)
+                while active:
+                    feature = row.columns[start + v.trailing_zeros(active)]
+                    active &= active - 1
+                    if positives >> lane & 1:  # promotion: w ← αw
+                        self.multiply(block, feature, lane, +1)
+                    elif self.eliminates:  # elimination: w ← 0
+                        block.weights[feature, lane] = 0
+                    else:  # demotion: w ← w/α
+                        self.multiply(block, feature, lane, -1)
 
     def multiply(self, block: Block, feature: int, lane: int, power: int) -> None:
         """A weight follows from its exponent, so that it neither drifts nor underflows for good."""
@@ -75,6 +73,11 @@ class Textbook(NamedTuple):
                 weight = self.powers[POWERS] * self.alpha ** float(exponent)
             block.weights[feature, lane] = max(weight, _LEAST_WEIGHT)
 
+    def add_terms(self, sums: tuple[Tile, Tile], weights: Tile, x: Tile) -> tuple[Tile, Tile]:
+        """Coarse parts add up exactly, so even the least weight can tip a sum that is θ."""
+        coarse = weights + self.grid - self.grid
+        return v.multiply_add(coarse, x, sums[0]), v.multiply_add(weights - coarse, x, sums[1])
+
 
 @methods
 class Balanced(NamedTuple):
@@ -86,7 +89,9 @@ class Balanced(NamedTuple):
 
     def score(self, block: Block, row: Row) -> Vector:
         """Σ (uᵢ - vᵢ)xᵢ + b."""
-        return row.weighted_sum(block) + block.read(block.bias) + GRID - GRID
+        return (
+            block.total(row.sum(block, self, block.zeros())) + block.read(block.bias) + GRID - GRID
+        )
 
     def learn(self, block: Block, row: Row, score: Vector, truth: Vector, rate: float) -> None:
         """Move each score that falls short of its margin a share of the way there.
@@ -114,19 +119,8 @@ class Balanced(NamedTuple):
         u_plus_v = v.minimum(v.absolute(weight), _CEILING) + floor
         return weight + eta_x * u_plus_v
 
+    def add_terms(self, sums: Tile, weights: Tile, x: Tile) -> Tile:
+        return v.multiply_add(weights, x, sums)
+
 
 Rule = Textbook | Balanced
-
-
-@inline
-def _exact_score(block: Block, row: Row, threshold: float) -> Vector:
-    """Σ wᵢxᵢ - θ, with each rounding error kept (Knuth's two-sum)."""
-    total = v.splat(-threshold, tiles.width(block.lanes))
-    lost = total * 0.0
-    for place in range(len(row.values)):
-        term = block.read(block.weights[row.columns[place]]) * row.values[place]
-        after = total + term
-        taken = after - total
-        lost += (total - (after - taken)) + (term - taken)
-        total = after
-    return total + lost

@@ -56,8 +56,8 @@ class Shortcut:
         self.slots = dict(zip(self.labels, model.slots.tolist(), strict=True))
         self.scores, self._totals = np.empty((1, len(classes))), model.totals
         by_slot = np.empty(len(model.tallies.bias))
-        row = np.empty(_ROOM, np.uint32), np.empty(_ROOM)
-        rows = Rows(*np.zeros((2, 1), np.int64), *row, np.empty(1, np.float32), False, False)
+        (first, last), columns = np.zeros((2, 1), np.int64), np.empty(_ROOM, np.uint32)
+        rows = Rows(first, last, columns, np.empty(_ROOM), np.empty(1, np.float32), False, False)
         state = _State(
             rule,
             model,

@@ -165,14 +165,23 @@ class Table:
         common = self.scales.common[: self.model.totals["common"]]
         return (self.scales.centre[common] @ coefficients[:, common]).ravel()
 
-    def folded(self) -> Model:
-        """A model of unscaled rows: the scales are folded into its weights and its biases."""
-        if not self.is_scaled:
-            return self.model
-        shape = self.model.weights.shape  # NumPy is slow to broadcast along a few lanes
-        weights = self.model.weights * self.scales.factor.repeat(shape[2]).reshape(shape[1:])
-        tallies = self.model.tallies._replace(bias=self.model.tallies.bias - self.centring(weights))
-        return self.model._replace(weights=weights, tallies=tallies)
+    def folded(self, *, second_only: bool = False) -> Model:
+        """A model that scores unscaled rows: the scales are folded into its weights and biases.
+
+        Where the second of two classes decides, a table of its lane alone is quicker to read.
+        """
+        model = self.model
+        weights, bias = model.weights, model.tallies.bias
+        if second_only:
+            own = slice(model.slots[1], model.slots[1] + 1)
+            weights, bias = weights[..., own].copy(), bias[own]
+            model = model._replace(lanes=(0,), slots=np.zeros(2, np.uint32))
+        if self.is_scaled:  # NumPy is slow to broadcast along a few lanes
+            weights = weights * self.scales.factor.repeat(weights.shape[2]).reshape(
+                weights[0].shape
+            )
+            bias = bias - self.centring(weights)
+        return model._replace(weights=weights, tallies=model.tallies._replace(bias=bias))
 
     def importances(self) -> np.ndarray:
         """How far each feature has moved from its first weight, for the class where it has most."""

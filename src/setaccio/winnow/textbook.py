@@ -13,8 +13,8 @@ from sklearn.utils.metaestimators import available_if
 from setaccio.learner import printable
 from setaccio.storable import require, storable
 from setaccio.winnow.base import Winnow
-from setaccio.winnow.matrices import Matrix, with_negations
-from setaccio.winnow.named import Named
+from setaccio.winnow.matrices import with_negations
+from setaccio.winnow.named import Named, Source
 from setaccio.winnow.rules import GRID, POWERS, Textbook
 from setaccio.winnow.scaling import PROBED
 from setaccio.winnow.shortcut import Shortcut
@@ -101,7 +101,7 @@ def _check_above(name: str, value: Any, floor: float) -> float:
 def _rule(alpha: float, threshold: float, initial_weight: float, eliminates: bool) -> Textbook:
     with np.errstate(over="ignore", under="ignore"):
         powers = initial_weight * alpha ** np.arange(-POWERS, POWERS + 1.0)
-    grid = math.ldexp(GRID, math.frexp(threshold)[1] - 6)
+    grid = GRID * threshold
     return Textbook(alpha, threshold, eliminates, powers, grid, slope=2 / threshold)
 
 
@@ -185,7 +185,7 @@ class _TextbookWinnow(Winnow):
     def _negates(self) -> bool:
         return self.negations_ if self.__sklearn_is_fitted__() else bool(self.negations)
 
-    def _read(self, X: Any, *, learning: bool) -> Matrix | Named:
+    def _read(self, X: Any, *, learning: bool) -> Source:
         source = super()._read(X, learning=learning)
         if not self._negates():
             return source
