@@ -103,7 +103,7 @@ def store_first(_: Any, array: Any, offset: Any, count: Any, vector: Any) -> Any
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         count, mask = _first_lanes(builder, values[2], vector.lanes)
-        address = _address(context, builder, array, values[0], values[1], count)
+        address = address_of(context, builder, array, values[0], values[1], count)
         name = f"masked.store.{suffix(values[3].type)}.p0"
         call_llvm(builder, name, ir.VoidType(), values[3], address, _I32(1), mask)
 
