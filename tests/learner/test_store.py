@@ -51,3 +51,16 @@ def test_automatic_ids_never_repeat_a_given_one():
 def test_bad_ids_are_refused(ids):
     with pytest.raises(ValueError, match="id"):
         check_ids(ids, 2)
+
+
+@pytest.mark.parametrize("ids", [None, [5, 97, 5, 98]])
+def test_forget_takes_one_id_or_many_and_never_reads_bytes_as_numbers(ids):
+    rows = np.arange(4.0)[:, None]
+    store = Store(rows, rows)
+    store.add(rows, rows, ids=ids and check_ids(ids))
+    for unknown in (b"ab", [0, "5"], 4):
+        with pytest.raises(ValueError, match="id"):
+            store.forget(unknown)
+    store.forget(5 if ids else np.array([2, 0, 2]))
+    assert store.rows.tolist() == store.targets.tolist() == [[1], [3]]
+    assert store.ids.tolist() == ([97, 98] if ids else [1, 3])

@@ -77,13 +77,13 @@ def test_ctrl_c_stops_a_prediction_and_harms_nothing():
 @pytest.mark.parametrize("window", [None, 3])
 def test_ctrl_c_at_any_call_in_learn_one_leaves_each_row_with_its_label(window):
     def interrupt(frame, event, _):
-        if event == "call" and next(calls) == moment:
+        if event == "call" and next(countdown) == 0:
             raise KeyboardInterrupt
 
     for moment in itertools.count():
         model = KNeighborsClassifier(1, window=window)
         model.fit([{"x": 0}, {"x": 1}], [0, 1], [1, 2], ids=["a", "b"]).learn_one({"x": 2}, 0)
-        calls = itertools.count()
+        countdown = itertools.count(moment, -1)
         sys.setprofile(interrupt)
         try:
             model.learn_one({"x": 3}, 1)

@@ -65,6 +65,37 @@ def test_other_metrics_answer_as_in_scikit_learn(settings):
         assert_allclose(ours.predict(queries), peer.predict(queries))
 
 
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"n_neighbors": 0}, "'n_neighbors' parameter of KNeighborsClassifier"),
+        ({"n_neighbors": 2.0}, "whole number"),
+        ({"weights": "nearest"}, "one of 'distance', 'inverse_square', 'uniform', None, or a func"),
+        ({"weights": np.ones(3)}, "'weights'"),
+        ({"p": np.nan}, "'p'"),
+        ({"n_jobs": 0}, "'n_jobs'"),
+        ({"metric": None}, "'metric'"),
+        ({"feature_weights": 2}, "'feature_weights'"),
+        ({"class_weight": "even"}, "'class_weight'"),
+        ({"metric": "haversine"}, "2 dimensions"),
+        ({"metric": "pyfunc"}, "func"),
+        ({"metric": "mahalanobis", "metric_params": {"VI": np.eye(2)}}, "side 3"),
+        ({"metric": "seuclidean", "metric_params": {"V": [1, -1, 1]}}, "negative"),
+        ({"p": 3, "scale": "rank"}, "1 or 2"),
+    ],
+)
+def test_bad_settings_are_refused_by_fit(settings, cause):
+    with pytest.raises(ValueError, match=cause):
+        KNeighborsClassifier(**settings).fit(Y, Y[:, 0])
+
+
+def test_a_model_owns_the_arrays_of_its_metric():
+    inverse = np.eye(2)
+    model = NearestNeighbors(metric="mahalanobis", metric_params={"VI": inverse}).fit(X)
+    inverse[0, 0] = 100
+    assert_allclose(model.kneighbors(QUERIES), NearestNeighbors().fit(X).kneighbors(QUERIES))
+
+
 def test_other_metrics_take_scaling_and_sparse_rows():
     model = NearestNeighbors(metric="canberra", scale="standard").fit(sparse.csr_array(X))
     rows, queries = ((points - X.mean(axis=0)) / X.std(axis=0) for points in (X, QUERIES))

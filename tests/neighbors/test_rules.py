@@ -28,6 +28,11 @@ def test_random_models_answer_as_the_reference_does(seed):
     differential.check(seed)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_random_streams_equal_the_reference(seed):
+    differential.check_stream(seed, differential.METRICS[:1])
+
+
 @pytest.mark.parametrize(
     ("examples", "query", "k", "settings", "winner", "proba"),
     [

@@ -40,11 +40,22 @@ def check_rows(
 
 
 def _as_matrix(X: Any) -> Any:
+    if isinstance(X, list):
+        return numbers_of(X)
     if has_only_numbers(X):
         return X.to_numpy()
     if hasattr(X, "columns") and hasattr(X, "sparse"):  # pandas, with every column sparse
         return X.sparse.to_coo() if all(kind.fill_value == 0 for kind in X.dtypes) else X.to_numpy()
     return X.astype(np.float64).filled(np.nan) if np.ma.is_masked(X) else X
+
+
+def numbers_of(rows: list[Any]) -> Any:
+    """A list of rows as an array if they hold only numbers, and otherwise as it is."""
+    try:
+        array = np.asarray(rows)
+    except ValueError:
+        return rows
+    return array if array.dtype.kind in "biuf" else rows
 
 
 def place_of(rows: Rows, position: int) -> str:

@@ -153,7 +153,7 @@ class Store:
 
     def forget(self, ids: Any) -> None:
         """Drop every row that has one of `ids`, or the one id. An unknown id is an error."""
-        several = isinstance(ids, Iterable) and not isinstance(ids, str)
+        several = isinstance(ids, Iterable) and not isinstance(ids, str | bytes)
         unwanted = check_ids(ids if isinstance(ids, np.ndarray) else [*ids] if several else [ids])
         held = self.ids if self._ids is None else self._ids.view()
         if held.dtype == object or unwanted.dtype == object:

@@ -44,8 +44,6 @@ def haversine(prepare: Callable[[Rows], np.ndarray]) -> Disguise:
     """Latitude and longitude in radians, as points on the unit sphere; arcs by their chords."""
 
     def embed(rows: Rows) -> np.ndarray:
-        if rows.shape[1] != 2:
-            raise ValueError("Haversine distance only valid in 2 dimensions: latitude, longitude.")
         north, east = np.ascontiguousarray(prepare(rows).T)
         ring = np.cos(north)
         return np.column_stack([ring * np.cos(east), ring * np.sin(east), np.sin(north)])
@@ -60,8 +58,6 @@ def haversine(prepare: Callable[[Rows], np.ndarray]) -> Disguise:
 def mahalanobis(prepare: Callable[[Rows], np.ndarray], rows: Rows, inverse: Any) -> Disguise | None:
     """Rows times a root of the `inverse` covariance; None if it has no root."""
     inverse, origin = np.asarray(inverse, float), prepare(rows[:1])
-    if inverse.shape != (rows.shape[1],) * 2 or not np.isfinite(inverse).all():
-        raise ValueError(f"VI must be a finite square matrix of side {rows.shape[1]}.")
     values, vectors = np.linalg.eigh((inverse + inverse.T) / 2)
     if values[0] < -1e-9 * values[-1]:
         return None

@@ -1,6 +1,5 @@
 """What all neighbour estimators share on the way in: parameters, learning, forgetting, saving."""
 
-import contextlib
 import copy
 import warnings
 from typing import Any, ClassVar, NamedTuple, Self
@@ -13,6 +12,7 @@ from setaccio.features import TableEncoder, is_mixed
 from setaccio.features.table import is_dicts
 from setaccio.learner import Rows, all_or_nothing, check_rows, check_sample_weight
 from setaccio.learner.copying import checked_copy, compact_copy
+from setaccio.learner.rows import numbers_of
 from setaccio.learner.store import Store, check_ids
 from setaccio.neighbors import metrics, parameters
 from setaccio.neighbors.cache import Cache
@@ -136,8 +136,7 @@ class Memory(RowReader):
         if self.feature_weights is not None and not isinstance(self.feature_weights, str):
             given = self.feature_weights
             self.feature_weights_ = metrics.check_column_weights(given, width, "feature_weights")
-        if (w := self.effective_metric_params_.get("w")) is not None:
-            metrics.check_column_weights(w, width, "metric_params['w']")
+        metrics.check_params(self.effective_metric_, self.effective_metric_params_, width)
 
     def _admit(
         self, X: Any, y: Any, weights: Any, ids: Any, first: bool, own: bool = False, **extra: Any
@@ -215,6 +214,7 @@ class Memory(RowReader):
     def _widen(self, width: int, fill: float = 0, to_sparse: bool = False) -> None:
         if any(np.ndim(value) for value in self.effective_metric_params_.values()):
             raise ValueError("A model with metric_params for its columns cannot take new ones.")
+        metrics.check_params(self.effective_metric_, self.effective_metric_params_, width)
         if to_sparse and not sparse.issparse(self._store.rows):
             self._store.replace(rows=sparse.csr_array(self._store.rows))
         self._store.widen(width, fill)
@@ -266,6 +266,7 @@ class Memory(RowReader):
         metric, rows = self.effective_metric_, self._store.rows
         require(metric in metrics.NAMES, "a known metric")
         require(all(type(name) is str for name in {**self.effective_metric_params_}), "names")
+        metrics.check_params(metric, self.effective_metric_params_, rows.shape[1])
         require(type(self.n_samples_seen_) is int, "a count of rows seen")
         require(rows.shape[1] == self.n_features_in_, "a value for each column")
         require(
@@ -288,8 +289,7 @@ def _rows_of(X: Any) -> Any:
     if type(X) is np.ndarray:
         return X
     if isinstance(X, list) and not is_dicts(X):  # convert numbers once, not for each look at them
-        with contextlib.suppress(ValueError):
-            return array if (array := np.asarray(X)).dtype.kind in "biuf" else X
+        return numbers_of(X)
     if isinstance(X, Memory) and X._table is None:
         return X._store.rows
     return X.get_arrays()[0] if hasattr(type(X), "get_arrays") else X

@@ -1,5 +1,6 @@
 """From scikit-learn's names and parameters for a metric to something that searches by it."""
 
+import copy
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -33,7 +34,10 @@ _BLOCK_VALUES = 1 << 20
 
 def effective(metric: Any, p: float | None, params: dict | None) -> tuple[Any, dict[str, Any]]:
     """The metric and all its parameters, as scikit-learn reports them. `params` overrides `p`."""
-    params = dict(params or {})
+    params = {  # a model owns its data
+        name: copy.deepcopy(value) if isinstance(value, np.ndarray | list) else value
+        for name, value in (params or {}).items()
+    }
     if metric not in ("minkowski", "p"):
         return metric, params
     p, w = params.pop("p", 2 if p is None else p), params.pop("w", None)
@@ -47,6 +51,26 @@ def effective(metric: Any, p: float | None, params: dict | None) -> tuple[Any, d
 def exponent(metric: Any, params: dict[str, Any]) -> float | None:
     """The p of a metric that has one."""
     return NORMS.get(metric, params.get("p"))
+
+
+def check_params(metric: Any, params: dict[str, Any], width: int) -> None:
+    """Raise ValueError unless the `effective` metric can measure rows of `width` columns."""
+    for name in ("w", "V") if metric == "seuclidean" else ("w",):
+        if params.get(name) is not None:
+            check_column_weights(params[name], width, f"metric_params[{name!r}]")
+    if metric == "mahalanobis":
+        for name in params.keys() & {"V", "VI"}:
+            matrix = np.asarray(params[name], float)
+            if matrix.shape != (width, width) or not np.isfinite(matrix).all():
+                raise ValueError(f"{name} must be a finite square matrix of side {width}.")
+    elif metric == "haversine" and width != 2:
+        raise ValueError("Haversine distance only valid in 2 dimensions: latitude, longitude.")
+    elif metric == "pyfunc" and not callable(params.get("func")):
+        raise ValueError("metric='pyfunc' needs a function as metric_params['func'].")
+    elif metric in MIXED and params.get("p") not in (None, 1, 1 if metric == "gower" else 2):
+        raise ValueError(
+            f"On a table with words or gaps p is 1 or 2 (for gower, 1), and not {params['p']}."
+        )
 
 
 def check_column_weights(weights: Any, width: int, name: str) -> np.ndarray:
@@ -96,7 +120,7 @@ def numeric_index(rows: Rows, metric: Any, params: dict[str, Any], scaling: Scal
         variances = (
             params["V"] if "V" in params else prepare(rows).var(axis=0, ddof=int(n_rows > 1))
         )
-        deviations = np.sqrt(check_column_weights(variances, width, "metric_params['V']"))
+        deviations = np.sqrt(check_column_weights(variances, width, "The variances"))
         weights = scaling.times(1 / np.where(deviations > 0, deviations, 1)).weights
         return EmbeddedIndex(rows, Disguise(), weights)
     if metric == "haversine":
