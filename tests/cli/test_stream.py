@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 
 import setaccio
-from setaccio.cli import app, lines, session
+from setaccio.cli import app
+from setaccio.cli.streaming import lines, session
 from setaccio.workflow import turns
 
 COMMAND = [sys.executable, "-m", "setaccio"]

@@ -220,7 +220,7 @@ def test_an_id_column_that_was_found_names_rows_as_typed(run):
 def test_a_correction_that_cannot_hold_is_named_by_its_line(run, learner):
     run(f"train board.csv -o m --learner {learner}")
     Path("both.csv").write_text("a,b,c,d,y\n0,1,0,0,\n1,0,1,0,1\n1,0,1,0,0\n")
-    assert re.search("at line [34]", run("learn m both.csv --correct", status=1).err)
+    assert re.search("both.csv, line [34]: this example", run("learn m both.csv --correct", status=1).err)
 
 
 def test_out_of_fold_predictions_stand_beside_every_row(run):

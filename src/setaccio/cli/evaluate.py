@@ -89,7 +89,7 @@ def evaluate(
         evaluation.name_labels(tested.label_names)
     _show(evaluation, as_json, predictions, [tested])
     if report is not None:
-        from setaccio.cli.report import write_report
+        from setaccio.cli.report.page import write_report
 
         with progress("Drawing"):
             write_report(report, Path(reader.name).name, evaluation, known, tested.labelled())

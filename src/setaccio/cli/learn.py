@@ -41,7 +41,7 @@ def learn(
             held_out = examples_for(model, rows)
         try:
             if correct:
-                _correct(model, examples.labelled(), held_out)
+                _correct(model, examples, held_out)
             else:
                 _add(model, examples, trace, advance)
                 if held_out is not None:
@@ -89,16 +89,20 @@ def _add(model: Any, examples: Any, trace: bool, advance: Any) -> None:
         require_labels(examples.reader.read() if chunk is None else chunk, examples.reader.name)
 
 
-def _correct(model: Any, rows: Any, held_out: Any) -> None:
+def _correct(model: Any, examples: Any, held_out: Any) -> None:
     from setaccio.cli.data import examples_for
     from setaccio.learner import CorrectionError
 
-    X, y = examples_for(model, rows)
+    X, y = examples_for(model, rows := examples.labelled())
     guesses = model.predict(X)
     try:
         model.correct(X, y, rows.ids, check=held_out)
     except CorrectionError as error:
-        raise ValueError(f"{error} Row {error.row} is at line {rows.lines[error.row]}.") from None
+        limit = " or the limit on false positives" if model.cutoff_ else ""
+        raise ValueError(
+            f"{examples.reader.place(rows.lines[error.row])}: this example cannot be put right. "
+            f"It contradicts other rows{limit}, or has nothing to go by."
+        ) from None
     _follow_schema(model, rows)
     if guesses.shape == y.shape:
         wrong = int((guesses != y).reshape(len(y), -1).any(axis=1).sum())

@@ -24,9 +24,9 @@ def stream(
     Reads standard input. If MODEL does not exist yet, the first labelled line starts it, with the
     options given here. Saves at intervals, at the end, and on SIGINT or SIGTERM.
     """
-    from setaccio.cli.live import LiveModel
     from setaccio.cli.output import check_output
-    from setaccio.cli.session import Session
+    from setaccio.cli.streaming.live import LiveModel
+    from setaccio.cli.streaming.session import Session
 
     check_output(model_path, "-")
     if settings.score is not None:

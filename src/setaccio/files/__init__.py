@@ -1,9 +1,9 @@
 """People's data files, and the model file.
 
 A `source` gives bytes, and each module of `formats` cuts them into blocks of cells. `roles` says
-which column is the label, the id or a feature, `inference` and `labels` type them, and `reader`
-ties these together. Names load on first use, so that `load` does not import Polars, nor `read`
-scikit-learn.
+which column is the label, the id or a feature, `inference` and `labels` type them, `builder` makes
+a `dataset` of them, and `reader` ties these together. Names load on first use, so that `load` does
+not import Polars, nor `read` scikit-learn.
 """
 
 from typing import TYPE_CHECKING

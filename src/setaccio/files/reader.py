@@ -102,7 +102,7 @@ class Reader:
     separator
         The character between fields.
     encoding
-        The text's encoding, by Python's name for it.
+        The text's encoding, by Python's name for it, if it is not Unicode or Windows-1252.
     sheet
         A workbook's sheet: its name, or its position from 1.
     day_first
@@ -174,6 +174,10 @@ class Reader:
                         break
                 return self._builder.conclude()
         return self._builder.schema
+
+    def place(self, line: int) -> str:
+        """One of a dataset's ``lines``, for a message."""
+        return f"{self.name}, {self._contents.unit} {line}"
 
     def read(self) -> Dataset:
         """The whole file."""

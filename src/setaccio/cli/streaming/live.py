@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from setaccio.cli.data import as_classes, load_model, save_model
-from setaccio.cli.lines import stacked
+from setaccio.cli.streaming.lines import stacked
 from setaccio.files import locked
 from setaccio.workflow import Answers, Model, turns
 

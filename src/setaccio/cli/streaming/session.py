@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from setaccio.cli import lines
-from setaccio.cli.lines import Example
-from setaccio.cli.live import LiveModel
 from setaccio.cli.options import Columns, Doubts
+from setaccio.cli.streaming import lines
+from setaccio.cli.streaming.lines import Example
+from setaccio.cli.streaming.live import LiveModel
 from setaccio.cli.terminal import counted, describe_error, say
 
 _BAD_LINE = ValueError, TypeError, OverflowError, RecursionError

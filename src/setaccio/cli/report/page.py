@@ -8,8 +8,9 @@ import numpy as np
 from sklearn.metrics import precision_recall_curve
 
 from setaccio import files
-from setaccio.cli import charts, summary
-from setaccio.cli.charts import text
+from setaccio.cli import summary
+from setaccio.cli.report import charts
+from setaccio.cli.report.charts import text
 from setaccio.workflow import Evaluation, Result, inputs, insights, targets
 from setaccio.workflow.scores import is_right
 
@@ -20,7 +21,7 @@ def write_report(
     """Describe `evaluation`, which trained on the rows `known` and answered the rows `tested`."""
     best = evaluation.best
     remarks = [*summary.verdicts(evaluation), *best.usual_choices()]
-    style = package_files(__package__).joinpath("report.css").read_text(encoding="utf-8")
+    style = package_files(__package__).joinpath("page.css").read_text(encoding="utf-8")
     page = (
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'

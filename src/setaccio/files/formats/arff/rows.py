@@ -5,7 +5,7 @@ import polars as pl
 
 from setaccio.files.contents import Block, refuse
 from setaccio.files.errors import DataError
-from setaccio.files.formats.arff_header import BITS, QUOTED, Header, unquote
+from setaccio.files.formats.arff.header import BITS, QUOTED, Header, unquote
 from setaccio.files.formats.lines import Tokens
 from setaccio.files.words import distinct, each_column, factorize
 

@@ -9,8 +9,8 @@ import polars as pl
 
 from setaccio.files import limits
 from setaccio.files.contents import Block, Contents, Lines, Request
-from setaccio.files.formats import arff_rows
-from setaccio.files.formats.arff_header import QUOTED, Header, find_labels, read_header
+from setaccio.files.formats.arff.header import QUOTED, Header, find_labels, read_header
+from setaccio.files.formats.arff.rows import dense, sparse
 from setaccio.files.formats.lines import split_lines
 from setaccio.files.source import Source
 from setaccio.files.text import Text
@@ -55,9 +55,9 @@ def _parse(
     rows: pl.Series, lines: np.ndarray, header: Header, features: list[str]
 ) -> Iterator[Block]:
     if not (features or rows.str.starts_with("{").any()):
-        yield arff_rows.dense(rows, lines, header)
+        yield dense(rows, lines, header)
         return
     step = max(1, _CELLS // max(1, len(header.columns) - len(features)))
     for start in range(0, max(1, len(rows)), step):
         part = slice(start, start + step)
-        yield arff_rows.sparse(rows[part], lines[part], header, features)
+        yield sparse(rows[part], lines[part], header, features)

@@ -10,7 +10,7 @@ import scipy.sparse
 from setaccio.files import limits
 from setaccio.files.contents import Block, Contents, Lines, Request
 from setaccio.files.errors import DataError, show
-from setaccio.files.formats import svmlight_scan as scanning
+from setaccio.files.formats.svmlight import scanning
 from setaccio.files.source import Source
 from setaccio.files.text import Text, count
 from setaccio.files.words import nulls

@@ -1,0 +1,1 @@
+"""``evaluate --report``: one `page` of `charts`."""
