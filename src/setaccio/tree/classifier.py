@@ -32,7 +32,7 @@ class LazyTreeClassifier(TableClassifier):
         "entropy" is Quinlan's ID3: plain information gain, and a branch for every category.
         "gain_ratio" resists id columns and noise. Its tests have two branches; it takes from a
         test's gain the bits needed to name it, and divides by the entropy of the branches' sizes;
-        and a single tree's small nodes lean toward their parents' classes.
+        and in a single tree, small nodes and weak tests change the probabilities little.
     n_trees : int, default 1
         With more than one, each tree has a bootstrap sample of the rows and tries √d of the d
         columns at a node, as in a random forest.
@@ -52,6 +52,7 @@ class LazyTreeClassifier(TableClassifier):
     ----------
     J. R. Quinlan, "Induction of decision trees", Machine Learning 1, 1986.
     J. H. Friedman, R. Kohavi and Y. Yun, "Lazy decision trees", AAAI 1996.
+    A. Agarwal, Y. S. Tan, O. Ronen, C. Singh and B. Yu, "Hierarchical shrinkage", ICML 2022.
     """
 
     def __init__(

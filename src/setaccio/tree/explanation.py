@@ -143,23 +143,26 @@ class Narrator:
             end = int(tree.nodes[end]["parent"])
         path = notes.get(end)
         for number in reversed(below):
-            test, _, parent, via, start, stop, _ = tree.nodes[number].item()
+            test, _, parent, via, start, stop, *_ = tree.nodes[number].item()
             halfway = test != NONE and tree.tests[test]["drawn"] == 0
             if path is None or not (halfway or start == stop):
                 steps = () if path is None else self._steps(tree, number, parent, via, path, notes)
-                path = Path(steps, *self._rows(tree.members[start:stop]))
+                path = Path(
+                    steps, self._counts(tree.counts[number]), self._ids(tree.members[start:stop])
+                )
             notes[number] = path
         assert path is not None
         return path
 
-    def _rows(self, members: np.ndarray) -> tuple[tuple[tuple[Any, int], ...], tuple[Any, ...]]:
+    def _counts(self, counts: np.ndarray) -> tuple[tuple[Any, int], ...]:
+        return tuple(pair for pair in zip(self._classes, counts.tolist(), strict=True) if pair[1])
+
+    def _ids(self, members: np.ndarray) -> tuple[Any, ...]:
         rows = (members & (1 << ROW_BITS) - 1).astype(np.intp)
-        counts = np.bincount(self._training.labels[rows], members >> ROW_BITS).tolist()
         if len(rows) > MOST_IDS:
             rows = np.partition(rows, MOST_IDS)[:MOST_IDS]
         rows.sort()
-        pairs = ((label, int(n)) for label, n in zip(self._classes, counts, strict=False) if n)
-        return tuple(pairs), tuple(self._store.ids_of(rows).tolist())
+        return tuple(self._store.ids_of(rows).tolist())
 
     def _steps(
         self, tree: Tree, number: int, parent: int, via: int, above: Path, notes: dict[Any, Any]

@@ -17,7 +17,7 @@ from setaccio.tree.sapling import Sapling
 from setaccio.tree.state import EVERY_VALUE, NONE, ONE_VALUE, THRESHOLD, Criterion, Training
 from setaccio.tree.tally import MAX_CLASSES, MAX_ROWS
 
-_SMOOTHING = 5.0
+_SHRINKAGE = 100.0
 _THREADED_CELLS = 30_000
 _SHARES_AT_ONCE = 1 << 21
 _MOST_INSERTED = 32  # rows; more are ranked afresh with all the others
@@ -121,7 +121,7 @@ class Forest:
             forms,
             self._alphabet,
             self._n_log_n,
-            Criterion(ratio, _SMOOTHING * (ratio and single), n_candidates),
+            Criterion(ratio, _SHRINKAGE * (ratio and single), n_candidates),
             float(len(ranks.rows.places) / len(store) if len(ranks.zeros) else len(columns)),
         )
         self._saplings: dict[int, Sapling] = {}

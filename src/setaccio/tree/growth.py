@@ -172,16 +172,30 @@ def settle(
 
 @inline
 def _share_out(training: Training, tree: Tree, number: int, counts: np.ndarray) -> None:
-    """Set a node's class shares, from its `counts` and its parent's shares."""
-    size, held, parent = 0, 0.0, tree.nodes[number].parent
-    for label in range(tree.shares.shape[1]):
-        size += counts[label]
+    """Set a node's class shares, by hierarchical shrinkage.
+
+    They are its parent's, moved part of the way that its own `counts` differ from the parent's.
+    That part never grows along a path, so the shares are a mean of the nodes' proportions on it.
+    """
+    node, shares, size, held = tree.nodes[number], tree.shares[number], 0, 0.0
+    for label in range(len(shares)):
+        tree.counts[number, label], size = counts[label], size + counts[label]
+    for label in range(len(shares)):
+        shares[label] = counts[label] / size
+    node.trust = 1.0
+    if node.parent == NONE or not training.criterion.shrinkage:
+        return
+    above, size_above = tree.counts[node.parent], 0
+    for label in range(len(shares)):
+        size_above += above[label]
         held = max(held, counts[label] / max(1, training.class_sizes[label]))
-    # The more of some class a node holds, the less likely it is a fluke. The root holds all.
-    smoothing = training.criterion.smoothing * (1 - held)
-    for label in range(tree.shares.shape[1]):
-        inherited = 0.0 if parent == NONE else smoothing * tree.shares[parent, label]
-        tree.shares[number, label] = (counts[label] + inherited) / (size + smoothing)
+    doubt = training.criterion.shrinkage * (1 - max(tree.tests[node.via].score, 0)) ** 2
+    trust = min(tree.nodes[node.parent].trust, size_above / (size_above + doubt))
+    for label in range(len(shares)):
+        inherited = max(tree.shares[node.parent, label] - trust * above[label] / size_above, 0)
+        # The more of some class a node holds, the less likely it is a fluke.
+        shares[label] += (1 - held) * (inherited - (1 - trust) * shares[label])
+    node.trust = trust + held * (1 - trust)
 
 
 @subroutine

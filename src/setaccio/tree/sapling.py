@@ -9,7 +9,7 @@ from setaccio.compute.jit import kernel
 from setaccio.compute.threads import checkpoint, run
 from setaccio.tree.growth import grow, plant, settle, walk
 from setaccio.tree.lines import Lines
-from setaccio.tree.state import NODE, NONE, TEST, Training, Tree, Workspace, workspace
+from setaccio.tree.state import NODE, NODES, NONE, TEST, Training, Tree, Workspace, workspace
 from setaccio.tree.survey import survey
 
 _CELLS_A_CALL = 8e6  # tens of milliseconds
@@ -58,12 +58,10 @@ class Sapling:
         yield unanswered, at[unanswered]
 
     def _plant(self) -> None:
-        training = self._training
-        members, shares = (
-            np.empty(len(training.labels), np.uint32),
-            np.empty((1, len(training.class_sizes))),
-        )
-        self.tree = Tree(np.empty(1, NODE), np.empty(0, TEST), members, shares, self.thorough)
+        training, shape = self._training, (1, len(self._training.class_sizes))
+        members = np.empty(len(training.labels), np.uint32)
+        arrays = np.empty(1, NODE), np.empty(0, TEST), members, np.empty(shape, np.int32)
+        self.tree = Tree(*arrays, np.empty(shape), self.thorough)
         plant(self.tree, self._seed, len(training.n_log_n) - 1)
         self._rooms: list[np.ndarray] = []
         self.nbytes, self._overgrown = members.nbytes, False
@@ -134,9 +132,9 @@ class Sapling:
                 if room[kind, 1] - room[kind, 0] < needs[kind]:
                     room[kind], length = (length, length + step), length + step
             arrays[kind] = _lengthened(array, length)
-        shares = _lengthened(self.tree.shares, len(arrays[0]))
-        self.tree = Tree(arrays[0], arrays[1], arrays[2], shares, self.thorough)
-        self.nbytes = shares.nbytes + sum(array.nbytes for array in arrays)
+        arrays += [_lengthened(array, len(arrays[NODES])) for array in self.tree[3:5]]
+        self.tree = Tree._make([*arrays, self.thorough])
+        self.nbytes = sum(array.nbytes for array in arrays)
         self._overgrown = self.nbytes > _MOST_BYTES + _MOST_BYTES_A_ROW * n_rows
 
 

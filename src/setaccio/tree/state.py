@@ -24,6 +24,7 @@ NODE = np.dtype(
         ("start", np.int64),  # the range of its members
         ("stop", np.int64),
         ("seed", np.int64),
+        ("trust", np.float64),  # the part of its shares that comes from its own rows
     ]
 )
 
@@ -46,8 +47,8 @@ TEST = np.dtype(
 class Criterion(NamedTuple):
     ratio: bool
     """Score a test by its gain, less the bits that name it, over the entropy of its branches."""
-    smoothing: float
-    """How many rows a parent's class shares count for in its children."""
+    shrinkage: float
+    """A test of no merit, at a node of so many rows, changes the class shares by half."""
     n_candidates: int
     """How many columns to try at a node; fewer than all are drawn at random."""
 
@@ -75,8 +76,10 @@ class Tree(NamedTuple):
     tests: np.ndarray
     members: np.ndarray
     """A node's best test sorts its range in place. Any other test copies it."""
+    counts: np.ndarray
+    """(nodes, classes) The rows in each class."""
     shares: np.ndarray
-    """(nodes, classes)"""
+    """(nodes, classes) The answer for a query that ends there."""
     thorough: bool
     """Whether nodes list every test tried, as explanations and queries with gaps need."""
 
