@@ -57,21 +57,25 @@ def fashion_untrimmed() -> None:
 
 
 def _fashion() -> None:
+    import dask
+
     rows, queries = search_data.fashion()
     with _cluster() as client:
         X, Q = _held(client, rows, 2), _held(client, queries, 2)
         for metric, title, asked in (
             ("euclidean", "queries on the client", queries),
             ("euclidean", "queries on the workers", Q),
+            ("euclidean", "five times as many queries", np.tile(queries, (5, 1))),
             ("manhattan", "queries on the client", queries),
         ):
+            here = queries if asked is Q else asked
             one = setaccio.NearestNeighbors(n_neighbors=10, metric=metric, n_jobs=2)
             many = setaccio.distributed.NearestNeighbors(n_neighbors=10, metric=metric)
-            one.fit(rows).kneighbors(queries)
+            one.fit(rows).kneighbors(queries[:1000])
             race(
                 f"Fashion-MNIST, {metric}, {title}",
-                lambda m=many, q=asked: [np.asarray(a) for a in m.fit(X).kneighbors(q)],
-                {"one process": lambda m=one: m.fit(rows).kneighbors(queries)},
+                lambda m=many, q=asked: dask.compute(*m.fit(X).kneighbors(q)),
+                {"one process": lambda m=one, q=here: m.fit(rows).kneighbors(q)},
                 _same,
                 must=0.8,
             )

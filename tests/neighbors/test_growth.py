@@ -150,6 +150,16 @@ def test_a_stream_answers_as_a_fresh_fit_does(kind, words, window):
     assert model.ids_.tolist() == list(range(80 - (window or 80), 80))
 
 
+def test_ids_one_at_a_time_are_those_of_batches():
+    names = [None, None, 7, None, 3, -1, 2**70, None, "a", "b", 20, None, 2.5, True, None]
+    one, batches = KNeighborsClassifier(), KNeighborsClassifier()
+    for name in names:
+        one.learn_one({"u": 1.0}, "c", id=name)
+        batches.partial_fit([{"u": 1.0}], ["c"], ids=None if name is None else [name])
+    assert one.ids_.tolist() == batches.ids_.tolist()
+    assert one.ids_[[1, 3, 7, 11, 14]].tolist() == [1, 8, 9, 21, 22]
+
+
 def test_a_dict_tied_with_very_many_rows_counts_them_all():
     model = KNeighborsClassifier(1).fit([{"u": 0}] * 1000, [0] * 400 + [1] * 600)
     assert model.predict_proba_one({"u": 1}) == {0: 0.4, 1: 0.6}

@@ -68,8 +68,8 @@ class GrowingSparse:
     def __init__(self, rows: sparse.csr_array) -> None:
         self._width = rows.shape[1]
         self._values, self._columns = Growing(rows.data), Growing(rows.indices)
-        self._bounds = Growing(rows.indptr.astype(np.int64))
-        self._view: sparse.csr_array | None = None  # kept, since it takes a pass over the rows
+        self._bounds = Growing(rows.indptr)
+        self._view: sparse.csr_array | None = None  # kept, since SciPy is slow to make it
 
     def __len__(self) -> int:
         return len(self._bounds) - 1
@@ -89,7 +89,7 @@ class GrowingSparse:
         if self._view is None:
             bounds, columns = self._bounds.view(), self._columns.view()
             index = np.int32 if max(len(columns), len(bounds), self._width) < 2**31 else np.int64
-            starts = (bounds - bounds[0]).astype(index)
+            starts = (bounds - bounds[0] if bounds[0] else bounds).astype(index, copy=False)
             parts = self._values.view(), columns.astype(index, copy=False), starts
             self._view = sparse.csr_array(parts, shape=(len(self), self._width))
         return self._view
@@ -101,7 +101,8 @@ class GrowingSparse:
         rows, self._view = as_csr(new, threads) if isinstance(new, np.ndarray) else new, None
         self._values.extend(rows.data, threads)
         self._columns.extend(rows.indices, threads)
-        self._bounds.extend(self._bounds.view()[-1] + rows.indptr[1:])
+        ends = np.int64(self._bounds.view()[-1]) + rows.indptr[1:]
+        self._bounds.extend(ends.astype(np.int32) if ends.max(initial=0) < 2**31 else ends)
 
     def drop_first(self, count: int) -> None:
         bounds, self._view = self._bounds.view(), None

@@ -129,8 +129,20 @@ class Store:
         if window is not None:
             self._slide(window)
 
-    def add_one(self, row: Any, target: float, window: int | None) -> None:
+    def takes_id(self, name: Any) -> bool:
+        """Whether `add_one` can hold the id `name` as the ids are now held."""
+        if self._ids is None:
+            return False
+        return (
+            abs(name) < 2**62
+            if type(name) is int
+            else type(name) is str and self._ids.dtype == object
+        )
+
+    def add_one(self, row: Any, target: float, window: int | None, name: Any = None) -> None:
         """Append a row of weight 1 to dense rows of float64, with a target that fits its dtype."""
+        name = self.next_id if name is None else name
+        next_id = self.next_id if type(name) is str or name < self.next_id else name + 1
         rows, targets, weights, ids = self._rows, self._targets, self._weights, self._ids
         moves = rows.moves
         rows.stage(row)
@@ -138,7 +150,7 @@ class Store:
         if weights is not None:
             weights.stage(1.0)
         if ids is not None:
-            ids.stage(self.next_id)
+            ids.stage(name)
         excess = 0 if window is None else max(0, targets.stop - targets.start + 1 - window)
         if excess or rows.moves != moves:
             self.lineage = object()
@@ -149,7 +161,7 @@ class Store:
             weights.start, weights.stop = weights.start + excess, weights.stop + 1
         if ids is not None:
             ids.start, ids.stop = ids.start + excess, ids.stop + 1
-        self.next_id += 1
+        self.next_id = next_id
 
     def forget(self, ids: Any) -> None:
         """Drop every row that has one of `ids`, or the one id. An unknown id is an error."""

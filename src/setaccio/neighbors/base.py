@@ -118,11 +118,13 @@ class NeighborsBase(Memory):
         kin = last is not None and last.made_for == made_for
         if kin and last.finder.n_stored == len(store):
             return last.finder
-        present = self._present()
-        if not len(store if present is None else present):
-            raise ValueError("The model holds no row of any weight: give it some with partial_fit.")
-        grows = kin and present is None and last.finder.present is None
-        index = self._grown(last.finder.index) if grows else self._index(present)
+        if kin and last.finder.present is None and self._present(last.finder.n_stored) is None:
+            present, index = None, self._grown(last.finder.index)
+        else:
+            present = self._present()
+            if not len(store if present is None else present):
+                raise ValueError("The model holds no row of any weight: add some with partial_fit.")
+            index = self._index(present)
         finder = Finder(index, store.targets, store.weights, present)
         self._cache.search = _Search(finder, made_for)
         return finder
@@ -131,15 +133,16 @@ class NeighborsBase(Memory):
         """The output and code of each class that weighs 0."""
         return ()
 
-    def _present(self) -> np.ndarray | None:
-        """The rows that weigh more than 0, or None if all do."""
+    def _present(self, start: int = 0) -> np.ndarray | None:
+        """The rows from `start` on that weigh more than 0, or None if all do."""
         weights, absent = self._store.weights, self._absent_classes()
         if weights is None and not absent:
             return None
-        present = np.ones(len(self._store), bool) if weights is None else weights > 0
+        targets = self._store.targets[start:]
+        present = np.ones(len(targets), bool) if weights is None else weights[start:] > 0
         for output, code in absent:
-            present &= self._store.targets[:, output] != code
-        return None if present.all() else np.flatnonzero(present)
+            present &= targets[:, output] != code
+        return None if present.all() else start + np.flatnonzero(present)
 
     def _grown(self, index: Any) -> Any:
         """An index of all the rows, given that of the first ones, which it may use up."""

@@ -164,7 +164,7 @@ class KNeighborsClassifier(LabelledNeighbors):
 
     def learn_one(self, x: Mapping[Any, Any], y: Any, id: Any = None) -> None:
         """Add the example `x`, a dict from feature names to values, with its label and an `id`."""
-        if id is not None or not ((stream := stream_of(self)) and stream.learn(self, x, y)):
+        if not ((stream := stream_of(self)) and stream.learn(self, x, y, id)):
             self.partial_fit([x], [y], ids=None if id is None else [id])
 
     def predict_one(self, x: Mapping[Any, Any]) -> Any:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from setaccio.compute.stash import bind
+from setaccio.features import TableEncoder
 from setaccio.neighbors import metrics
 from setaccio.neighbors.scaling import Scaling, scaling_of
 from setaccio.neighbors.stream import scan
@@ -41,16 +42,23 @@ class Stream:
         self._averages = not hasattr(model, "classes_")
         self._names = set(model.feature_names_in_)
         self._places = _places(model.feature_names_in_.tolist())
-        self._numeric = _is_numeric(model)
+        rows, weights = model._store.rows, model._store.weights
+        small = rows.size <= _MOST_VALUES  # and so worth the passes over them that follow
+        self._numeric = model._table is None or (small and _is_numeric(model._table, rows))
         lacking = 0.0 if model._table is None else math.nan
         self._reader = Reader.of(self._places, model.n_features_in_, lacking)
         self._read = bind(scan.read, self._reader, None, 0)
         self._answer: Any = None
-        if self._numeric and (metric := _metric(model)):
+        if (
+            small
+            and self._numeric
+            and (weights is None or weights.all())
+            and (metric := _metric(model))
+        ):
             self._prepare_scan(model, metric)
 
-    def learn(self, model: "VotingNeighbors", x: Mapping[Any, Any], y: Any) -> bool:
-        """Store the example and return True, or decline."""
+    def learn(self, model: "VotingNeighbors", x: Mapping[Any, Any], y: Any, name: Any) -> bool:
+        """Store the example, whose id is `name`, and return True, or decline."""
         window, row = model.window, self._reader.row
         if not (window is None or (type(window) is int and window > 0)):
             return False
@@ -58,7 +66,7 @@ class Stream:
             target = y if type(y) in _REAL and abs(y) < 1e308 else None
         else:
             target = self._codes.get((type(y), y)) if type(y) in self._label_types else None
-        if target is None:
+        if target is None or not (name is None or model._store.takes_id(name)):
             return False
         if self._numeric:
             if not self._read(id(x)):
@@ -67,7 +75,7 @@ class Stream:
             row = model._table.learn([x])[0]
         else:
             return False
-        model._store.add_one(row, target, window)
+        model._store.add_one(row, target, window, name)
         model.n_samples_seen_ += 1
         if window and not self._numeric:
             model._bound_words()
@@ -139,17 +147,13 @@ def stream_of(model: "VotingNeighbors") -> Stream | None:
 def _can_stream(model: "VotingNeighbors") -> bool:
     if model.outputs_2d_ or not hasattr(model, "feature_names_in_"):
         return False
-    rows, weights = model._store.rows, model._store.weights
+    rows = model._store.rows
     dense = isinstance(rows, np.ndarray) and rows.dtype == np.float64
-    present = weights is None or bool(weights.all())
-    return dense and present and model.effective_metric_ != "precomputed"
+    return dense and model.effective_metric_ != "precomputed"
 
 
-def _is_numeric(model: "VotingNeighbors") -> bool:
-    table = model._table
-    return table is None or (
-        set(table.kinds) == {"number"} and not np.isnan(model._store.rows).any()
-    )
+def _is_numeric(table: TableEncoder, rows: Any) -> bool:
+    return set(table.kinds) == {"number"} and not np.isnan(rows).any()
 
 
 def _places(names: list[str]) -> dict[Any, int]:
