@@ -1,4 +1,4 @@
-"""The engine that measures every row: for small jobs, and rows added since an index was built."""
+"""The engine that builds nothing: for small jobs, and rows added since an index was built."""
 
 import math
 from typing import Any
@@ -11,6 +11,7 @@ from setaccio.compute.threads import checkpoint
 from setaccio.search.engine import Cost, Job, even_batches
 from setaccio.search.kept import Kept, offer
 from setaccio.search.metric import Metric, Rows
+from setaccio.search.screen import LANES, screen, screens
 from setaccio.search.survey import values_per_row
 
 CACHED_VALUES = 1 << 15  # so many stay in cache while a batch of queries passes over them
@@ -31,11 +32,18 @@ def pair_cost(rows: Rows, metric: Metric) -> float:
     return (6 if isinstance(rows, np.ndarray) else 25) + per_value * values
 
 
+def row_cost(rows: Rows, metric: Metric, queries: int) -> float:
+    """Rough nanoseconds that `Direct` spends on a row for each of so many queries."""
+    if screens(rows, metric, queries):
+        return (3 + 0.4 * rows.shape[1]) / min(queries, LANES)
+    return pair_cost(rows, metric)
+
+
 @kernel
-def _scan(first: int, last: int, block: int, measure: Closure, kept: Kept) -> None:
-    for start in range(first, last, block):
+def _scan(span: slice, block: int, measure: Closure, kept: Kept) -> None:
+    for start in range(span.start, span.stop, block):
         for query in range(kept.limits.size):
-            for row in range(start, min(start + block, last)):
+            for row in range(start, min(start + block, span.stop)):
                 offer(kept, query, row, measure.distance(query, row))
 
 
@@ -43,22 +51,31 @@ class Direct:
     @staticmethod
     def cost(job: Job) -> Cost:
         count = job.rows.shape[0]
-        keeping = 15 * job.k * (1 + math.log(max(count / (job.k + 1), 1)))
-        return Cost(0, count * pair_cost(job.rows, job.metric) + keeping)
+        admitted = min(job.k * (1 + math.log(max(count / (job.k + 1), 1))), count)
+        keeping = admitted * (15 + pair_cost(job.rows, job.metric))
+        return Cost(0, count * row_cost(job.rows, job.metric, job.queries) + keeping)
 
     def __init__(self, rows: Rows, members: Any, metric: Metric, threads: int = 1) -> None:
         """`members` is a `range`, since grouping copies would cost more than it saves."""
-        self._members = members
-        self._width = values_per_row(rows)
+        self._rows, self._members, self._metric = rows, members, metric
         self._pair_cost = pair_cost(rows, metric)
 
     def batches(self, queries: Rows, k: int, threads: int) -> list[np.ndarray]:
-        most = int(STEP / 10 / (self._pair_cost * len(self._members) + 100))
-        return even_batches(queries.shape[0], self._width, k, threads, max(most, 16))
+        count, most = (
+            queries.shape[0],
+            int(STEP / 10 / (self._pair_cost * len(self._members) + 100)),
+        )
+        if screens(self._rows, self._metric, count):
+            threads = min(threads, -(-count // LANES))
+        return even_batches(count, values_per_row(self._rows), k, threads, max(most, LANES))
 
     def scan(self, queries: Rows, measure: Closure, kept: Kept) -> None:
-        block = 1 + CACHED_VALUES // (self._width + 1)
+        rows, width = self._rows, values_per_row(self._rows)
         step = 1 + int(STEP / (self._pair_cost * len(kept.limits)))
         for start in self._members[::step]:
             checkpoint()
-            _scan(start, min(start + step, self._members.stop), block, measure, kept)
+            span = slice(start, min(start + step, self._members.stop))
+            if screens(rows, self._metric, len(kept.limits)):
+                screen(queries, rows, self._metric, span, measure, kept)
+            else:
+                _scan(span, 1 + CACHED_VALUES // (width + 1), measure, kept)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from setaccio.compute.threads import thread_count
-from setaccio.search.direct import THREADED, Direct, pair_cost
+from setaccio.search.direct import THREADED, Direct, row_cost
 from setaccio.search.duplicates import find_copies
 from setaccio.search.engine import Engine, Job
 from setaccio.search.kept import Goal, Kept
@@ -22,7 +22,7 @@ from setaccio.search.survey import Survey, section
 COSINE_ZERO = 1e-12
 _OUTLOOK = 8  # each query that has come is taken to promise so many more
 _DRIFT = 0.02
-_TRIVIAL = 1.5e5  # nanoseconds in which no engine can be built
+_TRIVIAL = 1.5e5  # ns in which no engine can be built; as much again for each 5,000 rows
 _ONE = (np.zeros(1, np.int64),)
 
 
@@ -105,7 +105,7 @@ class Index(Searcher):
         if self._repeats and outlook < 2 * self._verdict.outlook:
             return
         present = self._query_cost(job)
-        if outlook * present > _TRIVIAL:
+        if outlook * present > _TRIVIAL * (1 + shape[0] / 5000):
             engine, cost = cheapest(job, outlook)
             if engine is not Direct and cost.build + outlook * cost.query < outlook * present:
                 self._built = None  # free the old one first
@@ -122,7 +122,7 @@ class Index(Searcher):
         if not (self._built and cost):
             return Direct.cost(job).query
         tail = job.rows.shape[0] - self._built.covers
-        return cost.query + tail * pair_cost(job.rows, job.metric)
+        return cost.query + tail * row_cost(job.rows, job.metric, job.queries)
 
 
 def _lighter(metric: Metric) -> Metric:

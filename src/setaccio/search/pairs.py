@@ -45,6 +45,8 @@ def _remade(rows: Any, *arrays: np.ndarray) -> sparse.csr_array:
 
 def like(rows: Rows, queries: Rows) -> Rows:
     """A batch of `queries` in float64, in the same storage as `rows`. It may be `scratch`."""
+    if (width := rows.shape[1]) != queries.shape[1]:
+        raise ValueError(f"the queries have {queries.shape[1]} columns, and the rows {width}")
     if isinstance(rows, np.ndarray):
         dense = queries if isinstance(queries, np.ndarray) else queries.toarray()
         batch = scratch("queries", dense.shape, np.float64)
@@ -59,8 +61,6 @@ def like(rows: Rows, queries: Rows) -> Rows:
 def pairs(queries: Rows, rows: Rows, metric: Metric) -> DensePairs | SparsePairs | OffsetPairs:
     """What has ``distance(query, row)`` in a kernel, for `stored` rows and queries `like` them."""
     width = rows.shape[1]
-    if queries.shape[1] != width:
-        raise ValueError(f"the queries have {queries.shape[1]} columns, and the rows {width}")
     if isinstance(rows, np.ndarray):
         return DensePairs(formula(metric, width), queries, rows, *metric.scaling(width))
     return sparse_pairs(formula(metric, width), queries, rows, *metric.scaling(width))
