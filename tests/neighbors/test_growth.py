@@ -186,6 +186,7 @@ def test_scaling_that_follows_the_rows_equals_that_of_one_fit(scale):
         lambda m: m.partial_fit([{"u": 1, "v": np.inf}], ["a"]),
         lambda m: m.partial_fit([{"u": 1, "new": 2}], [7]),
         lambda m: m.partial_fit([{"u": 1}], ["A"], sample_weight=[-1]),
+        lambda m: m.partial_fit([{"u": 1}], ["A"], sample_weight=[1e308]),
         lambda m: m.partial_fit([{"u": 1}], ["A"], ids=[None]),
         lambda m: m.partial_fit(pd.DataFrame({"u": [1], "w": [1]}), ["a"]),
         lambda m: m.learn_one({"u": 1, "v": "2"}, "a"),
@@ -212,6 +213,13 @@ def test_a_bad_window_set_after_fit_drops_no_row():
     with pytest.raises(ValueError, match="window"):
         model.set_params(window=0).learn_one({0: 4.0}, "a")
     assert model.n_samples_fit_ == 3
+
+
+def test_a_masked_target_and_a_lone_dict_are_refused():
+    with pytest.raises(ValueError, match="y contains NaN"):
+        KNeighborsRegressor().fit([[0], [1]], np.ma.array([1, 2], mask=[0, 1]))
+    with pytest.raises(TypeError, match="list of dicts"):
+        NearestNeighbors().fit({"u": 1})
 
 
 def test_a_gap_is_refused_with_the_way_out():

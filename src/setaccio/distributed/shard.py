@@ -9,10 +9,11 @@ import numpy as np
 from dask.sizeof import sizeof
 
 from setaccio.features import TableEncoder
-from setaccio.learner import Rows, check_sample_weight
+from setaccio.learner import Rows
 from setaccio.learner.store import Store
 from setaccio.neighbors import metrics
 from setaccio.neighbors.finder import Finder
+from setaccio.neighbors.inputs import check_weights
 from setaccio.neighbors.scaling import Scaling, Summary, summarise
 from setaccio.neighbors.votes import Voters
 from setaccio.search import Neighbors, Searcher
@@ -56,8 +57,7 @@ class Shard:
             model._begin(X)
             ids = np.arange(ids.start, ids.stop, ids.step) if isinstance(ids, range) else ids
             batch = model._admit(X, y, None, ids, first=True)
-            if weights is not None:  # apart, since here they may all be 0
-                weights = check_sample_weight(weights, len(batch.targets), allow_all_zero=True)
+            weights = check_weights(weights, len(batch.targets), allow_all_zero=True)
             # A task's result never changes, so the rows need no copy.
             rows = model._compacted(batch.rows)
             model._store.replace(**batch._replace(rows=rows, weights=weights)._asdict())

@@ -10,11 +10,12 @@ from scipy import sparse
 
 from setaccio.features import TableEncoder
 from setaccio.features.table import is_dicts
-from setaccio.learner import Learner, Rows, check_rows
+from setaccio.learner import Learner, Rows, check_rows, check_sample_weight
 from setaccio.learner.rows import place_of
 from setaccio.neighbors.cache import Cache
 
 _ALWAYS_DENSE = 64  # columns
+_HEAVIEST = 1e100  # so that no sum of votes overflows
 
 
 class RowReader(Learner):
@@ -41,8 +42,11 @@ class RowReader(Learner):
 
         Rows that may share memory with `X` pass through `copy`, which checks that they are finite.
         """
-        if type(X) is not np.ndarray and is_dicts(X):
-            return read_dicts(X, {}) if first else self._read_more_dicts(X)
+        if type(X) is not np.ndarray:
+            if is_dicts(X):
+                return read_dicts(X, {}) if first else self._read_more_dicts(X)
+            if type(X) is dict:
+                raise TypeError("X is one dict: pass a list of dicts, one for each row.")
         if self.effective_metric_ == "precomputed":
             matrix = check_distances(X, finite=copy is None)
             self._check_columns(X if hasattr(X, "columns") else matrix, reset=first)
@@ -121,6 +125,19 @@ def _finite_numbers(given: list[Any]) -> np.ndarray | None:
     except (TypeError, ValueError, OverflowError):
         return None
     return values if np.isfinite(values).all() else None
+
+
+def check_weights(weights: Any, n_rows: int, allow_all_zero: bool) -> np.ndarray | None:
+    """Checked sample weights, or None if none are given."""
+    if weights is None:
+        return None
+    weights = check_sample_weight(weights, n_rows, allow_all_zero=allow_all_zero)
+    if weights.max() > _HEAVIEST:
+        raise ValueError(
+            f"sample_weight is over {_HEAVIEST:g} at row {weights.argmax()}. Only the weights' "
+            "ratios matter, so divide them all by one number."
+        )
+    return weights
 
 
 def check_distances(X: Any, finite: bool = True) -> Rows:

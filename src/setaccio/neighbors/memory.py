@@ -10,13 +10,13 @@ from scipy import sparse
 from setaccio.compute.threads import thread_count
 from setaccio.features import TableEncoder, is_mixed
 from setaccio.features.table import is_dicts
-from setaccio.learner import Rows, all_or_nothing, check_rows, check_sample_weight
+from setaccio.learner import Rows, all_or_nothing, check_rows
 from setaccio.learner.copying import checked_copy, compact_copy
 from setaccio.learner.rows import numbers_of
 from setaccio.learner.store import Store, check_ids
 from setaccio.neighbors import metrics, parameters
 from setaccio.neighbors.cache import Cache
-from setaccio.neighbors.inputs import RowReader, check_distances
+from setaccio.neighbors.inputs import RowReader, check_distances, check_weights
 from setaccio.storable import require
 
 
@@ -154,8 +154,7 @@ class Memory(RowReader):
             X = X.toarray() if sparse.issparse(X) else X
             count = len(X) if hasattr(X, "__len__") else len(np.atleast_1d(np.asarray(X)))
         targets = self._encode_targets(y, count, first, **extra)
-        if weights is not None:
-            weights = check_sample_weight(weights, count, allow_all_zero=not first)
+        weights = check_weights(weights, count, allow_all_zero=not first)
         ids = None if ids is None else check_ids(ids, count)
         if self._table is not None:  # last, for it learns in place
             rows = self._table.learn(X)

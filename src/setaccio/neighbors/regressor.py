@@ -111,6 +111,8 @@ class KNeighborsRegressor(RegressorMixin, VotingNeighbors):
     def _encode_targets(self, y: Any, n_rows: int, first: bool) -> np.ndarray:
         if y is None:
             raise ValueError("A regressor requires y to be passed, but the target y is None.")
+        if np.ma.is_masked(y):
+            y = y.astype(np.float64).filled(np.nan)
         y = y if sparse.issparse(y) else np.asarray(y)
         plain = type(y) is np.ndarray and y.dtype.kind in "biuf" and y.ndim in (1, 2) and y.size
         if not (plain and np.isfinite(y).all()):  # scikit-learn converts it, or words the error
