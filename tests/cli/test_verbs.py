@@ -220,7 +220,9 @@ def test_an_id_column_that_was_found_names_rows_as_typed(run):
 def test_a_correction_that_cannot_hold_is_named_by_its_line(run, learner):
     run(f"train board.csv -o m --learner {learner}")
     Path("both.csv").write_text("a,b,c,d,y\n0,1,0,0,\n1,0,1,0,1\n1,0,1,0,0\n")
-    assert re.search("both.csv, line [34]: this example", run("learn m both.csv --correct", status=1).err)
+    assert re.search(
+        "both.csv, line [34]: this example", run("learn m both.csv --correct", status=1).err
+    )
 
 
 def test_out_of_fold_predictions_stand_beside_every_row(run):
@@ -310,3 +312,11 @@ def test_public_data(run, shared_data):
     found = run(f"evaluate {shared_data}/text/SMSSpamCollection --label 1 --json")
     assert json.loads(found.out)["rows"] == 5574
     assert json.loads(found.out)["results"][0]["accuracy"] > 0.98
+
+
+def test_a_long_number_is_the_class_that_spells_it(run):
+    Path("codes.csv").write_text("a,label\n1,1234567\n9,1234568\n")
+    run("train codes.csv -o m --learner knn")
+    pl.DataFrame({"a": [2], "label": [1234567.0]}).write_parquet("codes.parquet")
+    run("learn m codes.parquet")
+    assert setaccio.load("m").classes_.tolist() == ["1234567", "1234568"]

@@ -9,7 +9,7 @@ import setaccio
 from setaccio.workflow import Model
 from setaccio.workflow.expansion import Expansion
 from setaccio.workflow.survey import survey
-from setaccio.workflow.targets import find_task
+from setaccio.workflow.targets import check_targets, find_task
 from tests.workflow.made import blobs, customers, mail
 
 
@@ -226,3 +226,25 @@ def test_a_later_gap_of_either_kind_becomes_the_mean(gap):
 def test_labels_that_are_ids_are_refused():
     with pytest.raises(ValueError, match="40,000 classes, and the limit is 32,768"):
         Model().fit(np.zeros((40_000, 1)), [f"k{n}" for n in range(40_000)])
+
+
+@pytest.mark.parametrize(
+    "labels",
+    ["950 1,200.5 12,000", "950 1.200,5 12.000", "$950 $1,200.50 $12,000", "950 1200,5 12e3"],
+)
+def test_measurements_are_read_as_people_write_them(labels):
+    y = np.array(labels.split(), dtype=object)
+    assert check_targets(y, "regress", 3).tolist() == [950, 1200.5, 12000]
+
+
+def test_a_comma_that_could_mean_either_is_not_guessed():
+    prices = [f"{price:,}" for price in range(900, 9000, 90)]
+    with pytest.raises(ValueError, match="'1,080' could mark decimals or thousands"):
+        Model().fit(np.zeros((90, 1)), prices)
+
+
+def test_one_column_needs_no_list_and_any_float_is_a_limit(tmp_path):
+    texts, labels = mail(100)
+    model = Model(text="note", positive="spam", max_false_positives=np.float32(0.25))
+    setaccio.save(model.fit(pl.DataFrame({"note": texts}), labels), tmp_path / "m")
+    assert setaccio.load(tmp_path / "m").cutoff_.limit == 0.25

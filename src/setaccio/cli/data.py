@@ -140,7 +140,7 @@ def as_classes(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
         return y
     if isinstance(known[0], str):
         spelled = {name.lower(): name for name in known}
-        texts = (f"{label:g}" if isinstance(label, float) else str(label) for label in y.tolist())
+        texts = (str(label).removesuffix(".0") for label in y.tolist())
         return np.array([spelled.get(text.lower(), text) for text in texts], dtype=object)
     by_text = {str(name): name for name in known}
     try:

@@ -73,7 +73,7 @@ class Cutoff:
         allowed = max(0, int(np.sum(bdtr(np.arange(n), n, limit) <= RISK)) - 1)
         threshold = float(negatives[allowed])
         recall = float(np.mean(scores[is_positive] > threshold)) if is_positive.any() else None
-        return cls(positive, limit, threshold, n, int(np.sum(negatives > threshold)), recall)
+        return cls(positive, float(limit), threshold, n, int(np.sum(negatives > threshold)), recall)
 
     def decide(self, probabilities: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """Each row's place in `classes`: `positive` above the threshold, or the best other."""

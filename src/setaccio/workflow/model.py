@@ -224,7 +224,7 @@ class Model(Answerer):
             scoring = targets.suited_score(scoring, len(np.unique(y)))
         elif self.max_false_positives is not None and self.learner == "auto":
             scoring = "neg_brier_score"  # a cut-off needs graded probabilities
-        found = survey(X, list(self.text), list(self.use))
+        found = survey(X, self.text, self.use)
         request = choice.Request(self.learner, self.params or {}, task, scoring, tunes)
         return choice.plans(request, X, found), found
 

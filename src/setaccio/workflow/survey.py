@@ -44,6 +44,7 @@ class Survey:
 
 def survey(X: Any, text: Sequence[str] = (), use: Sequence[str] = ()) -> Survey:
     """Give each column a role. `text` are text, and `use` ordinary, whatever they look like."""
+    text, use = ([names] if isinstance(names, str) else names for names in (text, use))
     sample = inputs.sample(X, _SAMPLE)
     if inputs.is_matrix(X):
         if text or use:

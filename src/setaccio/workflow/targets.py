@@ -1,5 +1,6 @@
 """What is to be predicted: one class a row, several labels a row, or a measurement."""
 
+import re
 from collections import Counter
 from typing import Any, Literal
 
@@ -13,6 +14,9 @@ Task = Literal["classify", "multilabel", "regress"]
 
 MOST_CLASSES = 2**15
 _LOPSIDED = 0.8
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+_SWAPPED = str.maketrans(",.", ".,")
+_ORNAMENTS = "$€£¥₹% \u00a0"
 
 
 def as_targets(y: Any) -> np.ndarray:
@@ -26,7 +30,7 @@ def find_task(y: np.ndarray) -> Task:
         return "multilabel"
     distinct = set(y.tolist())
     try:
-        numbers = np.array([_number(value) for value in distinct])
+        numbers = _numbers(list(distinct), guess=True)
     except (TypeError, ValueError):
         return "classify"
     if (numbers % 1).any():
@@ -62,16 +66,27 @@ def check_targets(y: Any, task: Task, n_rows: int) -> np.ndarray:
             raise ValueError("With several labels a row, each must be 0 or 1.")
         return y.astype(np.uint8)
     try:
-        return y.astype(np.float64) if y.dtype.kind != "O" else np.array(list(map(_number, y)))
+        return _numbers(y.tolist()) if y.dtype.kind in "OUT" else y.astype(np.float64)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"A measurement must be a finite number: {error}.") from None
+        raise ValueError(f"The labels must be measurements: {error}.") from None
 
 
-def _number(value: Any) -> float:
-    number = float(value.replace(",", ".") if isinstance(value, str) else value)
-    if not np.isfinite(number):
-        raise ValueError(f"{value!r} is not")
-    return number
+def _numbers(values: list[Any], guess: bool = False) -> np.ndarray:
+    """Labels as people write numbers. All together tell whether a comma is the decimal mark."""
+    texts = {value: value.strip(_ORNAMENTS) for value in values if isinstance(value, str)}
+    with_commas = [text for text in texts.values() if "," in text]
+    if not all(map(_THOUSANDS.fullmatch, with_commas)):
+        texts = {value: text.translate(_SWAPPED) for value, text in texts.items()}
+    elif with_commas and not (guess or any("." in t or t.count(",") > 1 for t in texts.values())):
+        raise ValueError(
+            f"the comma in {with_commas[0]!r} could mark decimals or thousands. "
+            "Write a decimal point, and no thousands marks"
+        )
+    plain = {v: t.replace(",", "" if _THOUSANDS.fullmatch(t) else ".") for v, t in texts.items()}
+    numbers = np.array([float(plain.get(value, value)) for value in values])
+    if not (is_finite := np.isfinite(numbers)).all():
+        raise ValueError(f"{values[is_finite.argmin()]!r} is not a finite number")
+    return numbers
 
 
 def find_class(name: Any, classes: np.ndarray) -> Any:
