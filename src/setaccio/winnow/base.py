@@ -7,7 +7,7 @@ import numpy as np
 
 from setaccio.compute.threads import run
 from setaccio.learner import all_or_nothing
-from setaccio.winnow.calibration import decide, gain
+from setaccio.winnow.calibration import decide, gain, normalize
 from setaccio.winnow.correction import correct_rows
 from setaccio.winnow.explanation import WinnowExplanation, explain_rows
 from setaccio.winnow.loop import parts_to_score, score_rows
@@ -119,6 +119,7 @@ class Winnow(OnlineLearner):
             self._decide(source, scores, slope)
             if self.multilabel_:
                 return 1 / (1 + np.exp((-slope * scores - totals["offset"]).clip(-30, 30)))
+            normalize(np.exp(scores, out=scores))
             return scores
 
         return self._answer(X, chances)

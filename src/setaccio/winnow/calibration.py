@@ -29,7 +29,7 @@ def decide(scores: np.ndarray, winners: np.ndarray, gain: float) -> bool:
     """Write the class that wins each row of `scores`, [row, class]; say if all are finite.
 
     Of two classes the second decides alone, and of more the first with the best score wins. With a
-    `gain` above 0 the scores become their softmax, in which the winner is the only maximum.
+    `gain` above 0, the scores become log odds against the winner, which are below 0 even in a tie.
     """
     finite = True
     for row in range(len(scores)):
@@ -41,14 +41,19 @@ def decide(scores: np.ndarray, winners: np.ndarray, gain: float) -> bool:
             best, top = place if own[place] > top else best, max(top, own[place])
         winners[row] = best
         if gain:
-            total = 0.0
             for place in range(len(own)):
-                own[place] = 1.0 if place == best else np.exp(gain * (own[place] - top))
-                total += own[place]
-            for place in range(len(own)):
-                tied = place != best and own[place] > 1 - 1e-15
-                own[place] = (1 - 1e-15 if tied else own[place]) * (1 / total)
+                own[place] = min(gain * (own[place] - top), -1e-15 * (place != best))
     return finite
+
+
+@kernel
+def normalize(odds: np.ndarray) -> None:
+    for row in range(len(odds)):
+        total = 0.0
+        for place in range(odds.shape[1]):
+            total += odds[row, place]
+        for place in range(odds.shape[1]):
+            odds[row, place] *= 1 / total
 
 
 @kernel
@@ -56,37 +61,39 @@ def calibrate(
     model: Model, targets: Targets, scores: np.ndarray, slope: float, multilabel: bool
 ) -> None:
     """Learn from `scores`, [block, row, lane]. As rows add up, only a sample is judged."""
-    totals, met = model.totals, model.tallies.met
+    totals, met, count = model.totals, model.tallies.met, model.totals.judged
     for row in range(len(targets.first)):
-        own = targets.slots[targets.first[row] : targets.last[row]]
-        totals.judged += 1
-        eager = totals.judged < (256 if multilabel else 1024)
-        if eager or totals.judged & (3 if totals.judged < 8192 else 15) == 0:
+        first, last, count = targets.first[row], targets.last[row], count + 1
+        if count < (256 if multilabel else 1024) or count & (3 if count < 8192 else 15) == 0:
             gain, weight = slope * np.exp(totals.sharpness), min(targets.weights[row], 100.0)
             if multilabel:
-                _fit_sigmoid(model, scores[:, row], own, gain, weight)
-            elif met[own[0]]:
-                _fit_softmax(model, scores[:, row], own[0], gain, weight)
-        for slot in own:
-            met[slot] = 1
+                _fit_sigmoid(model, scores, row, targets.slots[first:last], gain, weight)
+            elif met[targets.slots[first]]:
+                _fit_softmax(model, scores, row, targets.slots[first], gain, weight)
+        if not multilabel:
+            met[targets.slots[np.uint64(first)]] = 1
+    totals.judged = count
 
 
 @inline
-def score_in(model: Model, scores: np.ndarray, slot: int) -> float:
-    """One of `scores`, [block, lane]."""
-    return scores[slot // len(model.lanes), slot % len(model.lanes)]
+def score_of(model: Model, scores: np.ndarray, row: int, slot: int) -> float:
+    """One of `scores`, [block, row, lane]."""
+    lanes = np.uint32(len(model.lanes))
+    return scores[slot // lanes, np.uint64(row), slot % lanes]
 
 
 @inline
-def _fit_softmax(model: Model, scores: np.ndarray, own: int, gain: float, weight: float) -> None:
-    top = truth = gain * score_in(model, scores, own)
+def _fit_softmax(
+    model: Model, scores: np.ndarray, row: int, own: int, gain: float, weight: float
+) -> None:
+    top = truth = gain * score_of(model, scores, row, own)
     total = mean = square = 0.0
     for slot in model.slots:
         if model.tallies.met[slot]:
-            top = max(top, gain * score_in(model, scores, slot))
+            top = max(top, gain * score_of(model, scores, row, slot))
     for slot in model.slots:
         if model.tallies.met[slot]:
-            odds = gain * score_in(model, scores, slot) - top
+            odds = gain * score_of(model, scores, row, slot) - top
             share = np.exp(odds) if odds else 1.0
             total, mean, square = total + share, mean + share * odds, square + share * odds * odds
     mean, totals = mean / total, model.totals
@@ -97,16 +104,16 @@ def _fit_softmax(model: Model, scores: np.ndarray, own: int, gain: float, weight
 
 @inline
 def _fit_sigmoid(
-    model: Model, scores: np.ndarray, own: np.ndarray, gain: float, weight: float
+    model: Model, scores: np.ndarray, row: int, own: np.ndarray, gain: float, weight: float
 ) -> None:
     """The curvature is the matrix [[a, b], [b, c]], for the sharpness and the offset."""
     totals, curvature, memory = model.totals, model.totals.curvature, _MEMORY**4
     a, b, c = memory * curvature[0], memory * curvature[1], memory * curvature[2]
     by_gain, by_offset = 0.0, float(len(own))
     for slot in own:
-        by_gain += gain * score_in(model, scores, slot)
+        by_gain += gain * score_of(model, scores, row, slot)
     for slot in model.slots:
-        odds = gain * score_in(model, scores, slot)
+        odds = gain * score_of(model, scores, row, slot)
         chance = 1 / (1 + np.exp(-odds - totals.offset))
         by_gain, by_offset = by_gain - chance * odds, by_offset - chance
         spread = weight * chance * (1 - chance)

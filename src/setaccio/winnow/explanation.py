@@ -31,17 +31,21 @@ class Term(NamedTuple):
 class Terms(Sequence[Term]):
     """A list of terms, each made when it is read: most readers want only the first few."""
 
-    def __init__(self, features: list[Any], numbers: np.ndarray) -> None:
-        self._features, self._numbers = features, numbers  # [field, term]
+    __slots__ = "_features", "_numbers", "_places"
+
+    def __init__(self, features: list[Any], numbers: np.ndarray, places: range) -> None:
+        self._features, self._numbers, self._places = features, numbers, places
 
     def __len__(self) -> int:
-        return len(self._features)
+        return len(self._places)
 
-    def __getitem__(self, place: Any) -> Any:
-        if not isinstance(place, slice):
-            return Term(self._features[place], *self._numbers[:, place].tolist())
-        fields = zip(self._features[place], *self._numbers[:, place].tolist(), strict=True)
-        return list(map(tuple.__new__, repeat(Term), fields))  # thrice as quick as `Term`
+    def __getitem__(self, key: Any) -> Any:
+        places = self._places[key]
+        if isinstance(places, int):
+            return Term(self._features[places], *self._numbers[:, places].tolist())
+        own = slice(places.start, None if places.stop < 0 else places.stop, places.step)
+        fields = zip(self._features[own], *self._numbers[:, own].tolist(), strict=True)
+        return list(map(tuple.__new__, repeat(Term), fields)) if places else []  # quicker than Term
 
     def __iter__(self) -> Iterator[Term]:
         return iter(self[:])
@@ -105,7 +109,7 @@ def explain_rows(model: "Winnow", source: Source, names: Sequence[Any]) -> list[
     features = columns.tolist()
     if not isinstance(names, range):
         features = [names[column] if column < len(names) else column for column in features]
-    terms = (Terms(features[a:b], numbers[:, a:b]) for a, b in pairwise(starts.tolist()))
+    terms = (Terms(features, numbers, range(*ends)) for ends in pairwise(starts.tolist()))
 
     biases = table.model.tallies.bias[slots] - getattr(model, "threshold_", 0.0)
     heads = (own.tolist() for own in (model.classes_[places], scores[owners, places], biases))

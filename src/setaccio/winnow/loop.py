@@ -8,10 +8,9 @@ import numpy as np
 
 from setaccio.compute import tiles
 from setaccio.compute import vector as v
-from setaccio.compute.arrays import frozen
 from setaccio.compute.jit import kernel
 from setaccio.compute.threads import run, spans, thread_count
-from setaccio.winnow.calibration import calibrate
+from setaccio.winnow.calibration import calibrate, score_of
 from setaccio.winnow.rows import Rows, Targets
 from setaccio.winnow.rules import Rule
 from setaccio.winnow.scaling import Learning, Scaler, count_unscaled, learn_scales, write_all
@@ -54,39 +53,41 @@ def learn(
         rule.learn(block, row, score, truth, rate * targets.weights[place])
 
         mistakes += v.convert((score > 0) != (truth > 0), np.float64)
-        block.write(scores[place], score)
+        v.store(scores, place * len(block.lanes), score)
     block.write(model.tallies.mistakes[first:], mistakes)
 
 
 @kernel
-def score(rule: Rule, model: Model, rows: Rows | Scaler, by_slot: Any, scores: Any) -> None:
-    """Write `scores`, [row, class]. `by_slot` is scratch."""
-    for place in range(len(scores)):
-        row = rows.row(place)
-        for number in range(len(model.weights)):
-            v.store(by_slot, number * len(model.lanes), rule.score(model.block(number), row))
-        for column in range(len(model.slots)):
-            scores[place, column] = by_slot[model.slots[column]]
+def score(rule: Rule, model: Model, rows: Rows, by_block: Any, scores: Any) -> None:
+    """Write `scores`, [row, class], by way of `by_block`, [block, row, lane]."""
+    for number in range(len(by_block)):
+        block, own = model.block(number), by_block[number]
+        for place in range(len(scores)):
+            v.store(own, place * len(model.lanes), rule.score(block, rows.row(place)))
+    for column in range(len(model.slots)):
+        for place in range(len(scores)):
+            scores[place, column] = score_of(model, by_block, place, model.slots[column])
 
 
 @kernel
 def weigh(model: Model, targets: Targets, weights: np.ndarray) -> None:
     """Write each row's sample weight over the mean so far, times the mean weight of its classes."""
     totals, class_weight, class_total = model.totals, *model.tallies[3:5]
+    n_rows, total, n_classes = totals.rows, totals.weight, totals.classes
     for row in range(len(weights)):
-        slots = targets.slots[targets.first[row] : targets.last[row]]
-        weight, own = targets.weights[row], 0.0
-        totals.rows += 1
-        totals.weight += weight
-        for slot in slots:
-            totals.classes += class_total[slot] == 0
-            class_total[slot] += weight / len(slots)
+        first, last, weight = targets.first[row], targets.last[row], targets.weights[row]
+        n_rows, total, own = n_rows + 1, total + weight, 1.0 if first == last else 0.0
+        share = 1.0 if last - first < 2 else 1 / (last - first)
+        for place in range(np.uint64(first), np.uint64(last)):
+            slot = targets.slots[place]
+            n_classes += class_total[slot] == 0
+            class_total[slot] += weight * share
             if class_weight[slot] == BALANCED:
-                own += totals.weight / (totals.classes * class_total[slot])
+                own += total / (n_classes * class_total[slot])
             else:
                 own += class_weight[slot]
-        own = own if len(slots) else 1.0
-        weights[row] = weight * totals.rows * own / (totals.weight * max(1, len(slots)))
+        weights[row] = weight * n_rows * own * share / total
+    totals.rows, totals.weight, totals.classes = n_rows, total, n_classes
 
 
 def learn_rows(
@@ -150,8 +151,7 @@ def _batches(
         else:
             scaler = _scaler(table, rows.take(slice(done, done + min(size, 1 + _BATCH // length))))
             part = slice(done, done + learn_scales(scaler))
-            columns, values = map(frozen, scaler.scaled[2:4])
-            batch = scaler.scaled._replace(columns=columns, values=values)
+            batch = scaler.result()
         yield batch, targets.take(part)
         done = part.stop
 
@@ -172,15 +172,14 @@ def scaled_rows(table: Table, rows: Rows) -> Rows:
         return rows
     scaler = _scaler(table, rows)
     write_all(scaler)
-    return scaler.scaled
+    return scaler.result()
 
 
 def score_rows(rule: Rule, table: Table, rows: Rows, folded: Model | None = None) -> np.ndarray:
     """Each row's score for each class. With the table's `folded` model, rows need no scaling."""
-    model = folded or table.model
+    model, rows = (folded, rows) if folded else (table.model, scaled_rows(table, rows))
     scores = np.empty((len(rows.first), len(model.slots)))
-    source = _scaler(table, rows, keeps=False) if table.is_scaled and not folded else rows
-    score(rule, model, source, np.empty(len(model.tallies.bias)), scores)
+    score(rule, model, rows, np.empty((len(model.weights), len(scores), len(model.lanes))), scores)
     return scores
 
 

@@ -101,16 +101,16 @@ class Balanced(NamedTuple):
         """
         shortfall = 1.0 - truth * (score - self.lean)
         shortfall = v.where(shortfall > _SHORTEST_STEP, v.minimum(shortfall, _LONGEST_STEP), 0.0)
-        if not (v.bits(shortfall > 0) and rate > 0):
-            return
         effort = block.read(block.effort)
-        block.write(block.effort, effort + shortfall * shortfall)
         share = v.maximum(_FIRST_SHARE / v.sqrt(1.0 + effort * (1 / _PATIENCE)), _LEAST_SHARE)
         step = truth * shortfall * v.minimum(share * (rate * self.pace), 1.0)
-
         # η and the floor follow the row's length, so that small weights move a score by `step`.
         shrink = 1 / np.sqrt(row.square + 0.1)
-        row.update(block, self, step * (shrink / _FLOOR), _FLOOR * shrink)
+        eta = step * (shrink / _FLOOR)
+        if not v.bits(eta != 0):
+            return
+        row.update(block, self, eta, _FLOOR * shrink)
+        block.write(block.effort, effort + shortfall * shortfall)
         bias = self.multiplied(block.read(block.bias), step * _BIAS_ETA, _BIAS_FLOOR)
         block.write(block.bias, bias)
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from setaccio.compute import vector as v
+from setaccio.compute.arrays import frozen
 from setaccio.compute.jit import inline, kernel, methods, subroutine
 from setaccio.winnow.rows import Row, Rows
 
@@ -66,10 +67,9 @@ class Scaler(NamedTuple):
         scaled = Rows(starts[:-1], starts[1:], columns, values, squares, dense, True)
         return cls(rows, scaled, scales, totals, np.empty(len(scales.factor), bool))
 
-    def row(self, number: int) -> Row:
-        """The scaled row, which lasts until the next is asked for."""
-        self.write(self.rows.row(number), 0)
-        return self.scaled.row(0)
+    def result(self) -> Rows:
+        columns, values = frozen(self.scaled.columns), frozen(self.scaled.values)
+        return self.scaled._replace(columns=columns, values=values)
 
     def write(self, row: Row, number: int) -> None:
         """Write `row` as the scaled row `number`, just after the one before."""
@@ -124,7 +124,7 @@ class Scaler(NamedTuple):
 
 @methods
 class Learning(NamedTuple):
-    """Gives scaled rows as its `scaler` does, learning from each. Ask for them once, in order."""
+    """Gives each row scaled, having learned from it. Ask for them once each, in order."""
 
     scaler: Scaler
 

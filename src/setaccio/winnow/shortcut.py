@@ -1,5 +1,6 @@
 """``learn_one`` and ``predict_one`` in one compiled call each, straight from the dict."""
 
+import math
 from inspect import unwrap
 from typing import Any, NamedTuple
 
@@ -38,8 +39,7 @@ class _State(NamedTuple):
     keys: np.ndarray
     scaler: Scaler
     targets: Targets
-    by_slot: np.ndarray
-    by_block: np.ndarray  # the same, as [block, 1, lane]
+    by_block: np.ndarray  # [block, 1, lane]
     winner: np.ndarray
 
 
@@ -55,7 +55,6 @@ class Shortcut:
         self.rule, self.labels, self._names = rule, classes.tolist(), table.names
         self.slots = dict(zip(self.labels, model.slots.tolist(), strict=True))
         self.scores, self._totals = np.empty((1, len(classes))), model.totals
-        by_slot = np.empty(len(model.tallies.bias))
         (first, last), columns = np.zeros((2, 1), np.int64), np.empty(_ROOM, np.uint32)
         rows = Rows(first, last, columns, np.empty(_ROOM), np.empty(1, np.float32), False, False)
         state = _State(
@@ -67,8 +66,7 @@ class Shortcut:
             np.empty(_ROOM + 2, np.intp),
             Scaler.of(rows, table.scales, model.totals, 1, _ROOM, dense=False),
             Targets(ends[:1], ends[1:], np.zeros(1, np.uint32), np.ones(1)),
-            by_slot,
-            by_slot.reshape(-1, 1, len(model.lanes)),
+            np.empty((len(model.weights), 1, len(model.lanes))),
             np.empty(1, np.intp),
         )
         variant = state.binary, model.lanes
@@ -77,10 +75,12 @@ class Shortcut:
 
     def chances(self, x: Any) -> dict[Any, float]:
         """Each class's probability. Empty for an example that must take the long way."""
-        chances = np.empty(self.scores.shape)  # each thread has its own
-        if self.answer(id(x), chances, gain(self.rule, self._totals)) < 0:
+        scores = np.empty(self.scores.shape)  # each thread has its own
+        if self.answer(id(x), scores, gain(self.rule, self._totals)) < 0:
             return {}
-        return dict(zip(self.labels, chances.tolist()[0], strict=True))
+        odds = [*map(math.exp, scores.tolist()[0])]
+        total = sum(odds)
+        return {label: own / total for label, own in zip(self.labels, odds, strict=True)}
 
 
 @inline
@@ -122,6 +122,7 @@ def _answer_one(kind: Any, address: int, example: int, scores: Any, gain: float)
         return UNREADABLE
     for place in range(length):
         columns[place] = min(columns[place], state.model.weights.shape[1] - RUN)
-    _score(state.rule, state.model, state.scaler, state.by_slot, scores)
+    state.scaler.write(state.scaler.rows.row(0), 0)
+    _score(state.rule, state.model, state.scaler.scaled, state.by_block, scores)
     _decide(scores, state.winner, gain)
     return state.winner[0]
