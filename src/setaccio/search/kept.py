@@ -5,21 +5,23 @@ to be above that limit, once. Limits only fall. The order of offers does not cha
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from setaccio.compute import vector as v
 from setaccio.compute.jit import inline, kernel, subroutine
+from setaccio.search.order import Spare, after, sink, sort
 
 TIE = 1e-9
 """Distances within this share of the k-th are tied with it."""
 
 _NO_ROW = np.iinfo(np.int64).max
 _NO_COPIES = np.empty(0, np.int64)
+_NO_SPARE = Spare(np.empty(0), _NO_COPIES, _NO_COPIES)
 _LANES = 16
 _NUMBERS = np.arange(_LANES)
-_MOST_SORTED = 1024  # for a larger k, a heap's log k steps beat shifting k entries
+_MOST_SORTED = 128  # for a larger k, a heap's log k steps beat shifting k entries
 
 
 class Goal(NamedTuple):
@@ -84,25 +86,6 @@ def restart(kept: Kept, queries: np.ndarray) -> None:
 
 
 @inline
-def _after(distance: Any, row: Any, other_distance: float, other_row: int) -> Any:
-    return (distance > other_distance) | ((distance == other_distance) & (row > other_row))
-
-
-@subroutine
-def _sink(distances: np.ndarray, rows: np.ndarray, at: int, distance: float, row: int) -> None:
-    """Put an entry in the max-heap's place `at`, or as far below it as it belongs."""
-    while 2 * at + 1 < rows.size:
-        child = 2 * at + 1
-        if child + 1 < rows.size:
-            child += _after(distances[child + 1], rows[child + 1], distances[child], rows[child])
-        if not _after(distances[child], rows[child], distance, row):
-            break
-        distances[at], rows[at] = distances[child], rows[child]
-        at = child
-    distances[at], rows[at] = distance, row
-
-
-@inline
 def _displace(kept: Kept, query: int, distance: float, row: int) -> None:
     """Drop the farthest of a query's k rows for a nearer one.
 
@@ -110,14 +93,14 @@ def _displace(kept: Kept, query: int, distance: float, row: int) -> None:
     """
     k = kept.rows.shape[1]
     if k > _MOST_SORTED:
-        _sink(kept.distances[query], kept.rows[query], 0, distance, row)
+        sink(kept.distances[query], kept.rows[query], 0, distance, row)
         return
     for at in range(query * k, (query + 1) * k, _LANES):
         left = (query + 1) * k - at - v.load(_NUMBERS, 0, _LANES)
         distances, rows = v.load(kept.distances, at, _LANES), v.load(kept.rows, at, _LANES)
         nexts, next_rows = v.load(kept.distances, at + 1, _LANES), v.load(kept.rows, at + 1, _LANES)
-        moves = _after(distances, rows, distance, row) & (left > 0)
-        shifts = _after(nexts, next_rows, distance, row) & (left > 1)
+        moves = after(distances, rows, distance, row) & (left > 0)
+        shifts = after(nexts, next_rows, distance, row) & (left > 1)
         v.store(kept.distances, at, v.where(moves, v.where(shifts, nexts, distance), distances))
         v.store(kept.rows, at, v.where(moves, v.where(shifts, next_rows, row), rows))
         if k > _LANES and not v.bits(shifts) >> _LANES - 1:
@@ -147,7 +130,7 @@ def _admit(kept: Kept, query: int, row: int, distance: float) -> None:
         entry = row if kept.ties else copy
         if not rows.size:
             _add_extra(kept, query, entry, distance)
-        elif _after(distances[0], rows[0], distance, entry):
+        elif after(distances[0], rows[0], distance, entry):
             last_distance, last_row = distances[0], rows[0]
             _displace(kept, query, distance, entry)
             limit = max(distances[0] * (1 + TIE), kept.radius) if kept.ties else distances[0]
@@ -168,18 +151,10 @@ def offer(kept: Kept, query: int, row: int, distance: float) -> None:
         _admit(kept, query, row, distance)
 
 
-@subroutine
-def _sort(distances: np.ndarray, rows: np.ndarray) -> None:
-    for at in range(rows.size // 2 - 1, -1, -1):
-        _sink(distances, rows, at, distances[at], rows[at])
-    for size in range(rows.size - 1, 0, -1):
-        distance, row = distances[size], rows[size]
-        distances[size], rows[size] = distances[0], rows[0]
-        _sink(distances[:size], rows[:size], 0, distance, row)
-
-
 @kernel
-def _collect(kept: Kept, starts: np.ndarray, rows: np.ndarray, distances: np.ndarray) -> int:
+def _collect(
+    kept: Kept, starts: np.ndarray, rows: np.ndarray, distances: np.ndarray, spare: Spare
+) -> int:
     """Write the arrays of `Neighbors`, each row once; `starts` begins as zeros.
 
     Returns their length, or -1 if a query lacks k rows at a finite distance.
@@ -195,7 +170,7 @@ def _collect(kept: Kept, starts: np.ndarray, rows: np.ndarray, distances: np.nda
             distances[start + place] = kept.distances[query, k - 1 - place]
             rows[start + place] = kept.rows[query, k - 1 - place]
         if k > _MOST_SORTED:
-            _sort(distances[start : start + k], rows[start : start + k])
+            sort(distances[start : start + k], rows[start : start + k], spare)
         ends[query], start = start + k, start + k + ends[query]
     if not kept.ties and k:
         return start
@@ -213,7 +188,7 @@ def _collect(kept: Kept, starts: np.ndarray, rows: np.ndarray, distances: np.nda
         for at in range(start + k, end):
             level &= distances[at] == distances[start + k - 1]
         if not level:
-            _sort(distances[start + k : end], rows[start + k : end])
+            sort(distances[start + k : end], rows[start + k : end], spare)
         for at in range(start, end):
             if rows[at] != previous:
                 previous = rows[written] = rows[at]
@@ -225,12 +200,15 @@ def _collect(kept: Kept, starts: np.ndarray, rows: np.ndarray, distances: np.nda
 
 def collect(kept: Kept) -> Neighbors | None:
     """The result of a finished search, or None if it ran out of room."""
-    queries, extras = len(kept.limits), kept.used.item()
+    queries, k, extras = len(kept.limits), kept.rows.shape[1], kept.used.item()
     if extras > len(kept.extras):
         return None
-    size = queries * kept.rows.shape[1] + extras
+    size = queries * k + extras
     starts, rows, distances = np.zeros(queries + 1, int), np.empty(size, int), np.empty(size)
-    size = _collect(kept, starts, rows, distances)
+    spare, longest = _NO_SPARE, max(extras, k * (k > _MOST_SORTED))
+    if longest:
+        spare = Spare(np.empty(longest), np.empty(longest, int), np.empty(longest, int))
+    size = _collect(kept, starts, rows, distances, spare)
     if size < 0:
         raise ValueError(
             "a neighbour is too far away for float64 (over 1.8e308): "
