@@ -55,13 +55,13 @@ def survey(X: Any, text: Sequence[str] = (), use: Sequence[str] = ()) -> Survey:
     if unknown := [name for name in [*text, *use] if name not in encoder.names]:
         raise ValueError(f"The data has no feature column {unknown[0]!r}.")
     found = Survey("mixed")
-    for name, kind, words, values in zip(
-        encoder.names, encoder.kinds, encoder.categories, rows.T, strict=True
-    ):
-        values = values[~np.isnan(values)]
-        if name in use:
+    has_fractions = (np.floor(rows) < rows).any(axis=0).tolist()
+    for place, (name, kind) in enumerate(zip(encoder.names, encoder.kinds, strict=True)):
+        if name in use or (has_fractions[place] and name not in text):
             found.ordinary.append(name)
-        elif name in text or (kind == "nominal" and _is_text(name, words, len(values))):
+            continue
+        words, values = encoder.categories[place], rows[~np.isnan(rows[:, place]), place]
+        if name in text or (kind == "nominal" and _is_text(name, words, len(values))):
             found.text.append(name)
         elif kind in ("nominal", "number") and _is_id(X, name, kind, values):
             found.ids.append(name)
@@ -89,11 +89,12 @@ def survey(X: Any, text: Sequence[str] = (), use: Sequence[str] = ()) -> Survey:
 
 
 def _shape_of(rows: Any) -> Shape:
-    values = rows.data if sparse.issparse(rows) else rows[rows != 0]
+    values = rows.data if sparse.issparse(rows) else rows
     if np.isnan(values).any():
         return "mixed"
-    mostly_zero = 4 * len(values) <= rows.shape[0] * rows.shape[1]
-    if mostly_zero and rows.shape[1] >= 64 and (values == 1).all():
+    filled = np.count_nonzero(values != 0)
+    mostly_zero = 4 * filled <= rows.shape[0] * rows.shape[1]
+    if mostly_zero and rows.shape[1] >= 64 and np.count_nonzero(values == 1) == filled:
         return "bits"
     return "sparse" if mostly_zero and sparse.issparse(rows) else "vectors"
 
@@ -117,8 +118,6 @@ def _is_text(name: str, distinct: Sequence[str], n_values: int) -> bool:
 
 def _is_id(X: Any, name: str, kind: str, values: np.ndarray) -> bool:
     """Words that hardly repeat; many whole numbers that are called an id; or a count of rows."""
-    if (np.floor(values) != values).any():
-        return False
     distinct = len(np.unique(values))
     if _ID_NAME.search(name):
         return distinct == len(values) >= 4 or distinct >= max(_FEW, len(values) / 3)
