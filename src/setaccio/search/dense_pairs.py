@@ -11,11 +11,37 @@ LANES = 16
 
 
 @methods
+class Weighted(NamedTuple):
+    """Either array may be empty."""
+
+    weights: np.ndarray
+    offset: np.ndarray
+
+    def apply(self, a: Any, b: Any, at: int, count: int) -> tuple[Any, Any, Any]:
+        w = v.splat(1.0, LANES)
+        if self.weights.size:
+            w = v.load_first(self.weights, at, count, LANES)
+        if self.offset.size:
+            offset = v.load_first(self.offset, at, count, LANES)
+            a, b = a - offset, b - offset
+        return a, b, w
+
+
+@methods
+class Plain(NamedTuple):
+    """Lets the compiler drop every product by a weight."""
+
+    unused: int = 0
+
+    def apply(self, a: Any, b: Any, at: int, count: int) -> tuple[Any, Any, Any]:
+        return a, b, v.splat(1.0, LANES)
+
+
+@methods
 class DensePair(NamedTuple):
     a: np.ndarray
     b: np.ndarray
-    weights: np.ndarray
-    offset: np.ndarray
+    scaling: Weighted | Plain
 
     def fold(self, tally: Any) -> Any:
         return tally.end(self.add_to(tally, tally.start(v.splat(0.0, LANES))))
@@ -31,12 +57,7 @@ class DensePair(NamedTuple):
     def take(self, tally: Any, state: Any, at: int, count: int) -> Any:
         a = v.convert(v.load_first(self.a, at, count, LANES), np.float64)
         b = v.convert(v.load_first(self.b, at, count, LANES), np.float64)
-        w = v.splat(1.0, LANES)
-        if self.weights.size:
-            w = v.load_first(self.weights, at, count, LANES)
-        if self.offset.size:
-            offset = v.load_first(self.offset, at, count, LANES)
-            a, b = a - offset, b - offset
+        a, b, w = self.scaling.apply(a, b, at, count)
         return tally.add(state, a, b, w)
 
 
@@ -45,9 +66,7 @@ class DensePairs(NamedTuple):
     formula: Any
     queries: np.ndarray
     rows: np.ndarray
-    weights: np.ndarray
-    offset: np.ndarray
+    scaling: Weighted | Plain
 
     def distance(self, query: int, row: int) -> float:
-        pair = DensePair(self.queries[query], self.rows[row], self.weights, self.offset)
-        return self.formula.between(pair)
+        return self.formula.between(DensePair(self.queries[query], self.rows[row], self.scaling))

@@ -13,7 +13,7 @@ from scipy import sparse
 from setaccio.compute.closure import Bound
 from setaccio.compute.nonzeros import as_csr
 from setaccio.compute.threads import scratch
-from setaccio.search.dense_pairs import DensePairs
+from setaccio.search.dense_pairs import DensePairs, Plain, Weighted
 from setaccio.search.distances import formula
 from setaccio.search.metric import Metric, Rows
 from setaccio.search.sparse_pairs import OffsetPairs, SparsePairs, sparse_pairs
@@ -62,7 +62,9 @@ def pairs(queries: Rows, rows: Rows, metric: Metric) -> DensePairs | SparsePairs
     """What has ``distance(query, row)`` in a kernel, for `stored` rows and queries `like` them."""
     width = rows.shape[1]
     if isinstance(rows, np.ndarray):
-        return DensePairs(formula(metric, width), queries, rows, *metric.scaling(width))
+        plain = metric.weights is None and metric.offset is None
+        scaling = Plain() if plain else Weighted(*metric.scaling(width))
+        return DensePairs(formula(metric, width), queries, rows, scaling)
     return sparse_pairs(formula(metric, width), queries, rows, *metric.scaling(width))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from setaccio.compute import vector as v
 from setaccio.compute.jit import inline, methods, subroutine
-from setaccio.search.dense_pairs import LANES, DensePair
+from setaccio.search.dense_pairs import LANES, DensePair, Weighted
 
 _PART = 1024  # a longer row is lined up in parts
 _ROOM = 16  # slots in the table for each of the query's columns
@@ -93,7 +93,7 @@ class _Pair(NamedTuple):
             # The query's own places are complete only with the last part.
             ready = slice(size * (columns.size == _PART), size + columns.size)
             weights = lines[2][ready] if self.weights.size else self.weights
-            pair = DensePair(lines[0][ready], lines[1][ready], weights, self.weights[:0])
+            pair = DensePair(lines[0][ready], lines[1][ready], Weighted(weights, self.weights[:0]))
             state = pair.add_to(tally, state)
         return tally.end(state)
 
@@ -138,7 +138,7 @@ class OffsetPairs(NamedTuple):
         a, b = self.lines[0], self.lines[1]
         _spread(self.queries, query, 1.0, a)
         _spread(self.rows, row, 1.0, b)
-        distance = self.formula.between(DensePair(a, b, self.weights, self.offset))
+        distance = self.formula.between(DensePair(a, b, Weighted(self.weights, self.offset)))
         _spread(self.queries, query, 0.0, a)
         _spread(self.rows, row, 0.0, b)
         return distance

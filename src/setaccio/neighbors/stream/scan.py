@@ -14,7 +14,7 @@ from setaccio.compute.jit import inline, locking_kernel, subroutine
 from setaccio.compute.stash import fetch
 from setaccio.neighbors.votes import average_one, cast_one, elect_one
 from setaccio.search import TIE
-from setaccio.search.dense_pairs import DensePair
+from setaccio.search.dense_pairs import DensePair, Weighted
 
 MOST_VOTERS = 512
 SCREEN = 8  # columns
@@ -117,7 +117,9 @@ def _scan(state: State, poll: Poll) -> int:
             gaps = v.absolute(v.load_first(poll.rows[row], 0, width, SCREEN) - head) * factors
             if v.bits(gaps > limit * (1 + 1e-12)):
                 continue
-        new = state.formula.between(DensePair(query, poll.rows[row], poll.weights, poll.offset))
+        new = state.formula.between(
+            DensePair(query, poll.rows[row], Weighted(poll.weights, poll.offset))
+        )
         new = 0.0 if new < state.zero else new
         if new <= limit:
             if count == MOST_VOTERS:

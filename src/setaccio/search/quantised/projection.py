@@ -25,7 +25,7 @@ class Projection:
     def __init__(self, embedding: Embedding, basis: np.ndarray) -> None:
         self._embedding, self._basis = embedding, panels(basis)
         self.width = self.padded = len(basis)
-        self.reach = embedding.reach
+        self.reach, self._step = embedding.reach, max(48, _CACHED_VALUES // embedding.padded)
         # A point's error is ROUNDING times its length, and `dots` bounds each coordinate's.
         self._growth = np.float32(
             1 + math.sqrt(self.width) * (embedding.padded + 2) * 2.0**-23 / ROUNDING
@@ -37,10 +37,10 @@ class Projection:
             scratch("projected", shape, np.float32) if transient else np.empty(shape, np.float32)
         )
         errors = np.empty(len(which), np.float32)
-        for span in spans(len(which), max(48, _CACHED_VALUES // self._embedding.padded)):
+        for span in spans(len(which), self._step):
             wide = self._embedding(rows, which[span], transient=True)
             dots(wide.values, self._basis, values[span])
-            errors[span] = wide.errors * self._growth
+            np.multiply(wide.errors, self._growth, errors[span])
         return Points(values, errors)
 
 
