@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from setaccio.search import Index, Metric, pairwise
-from setaccio.search.planner import Bits, Flat, KdTree, Lists, Peaks, Projected, Quantised
+from setaccio.search.planner import Bits, Direct, Flat, KdTree, Lists, Peaks, Projected, Quantised
 from tests.search.cases import SHAPES, check_searcher, draw, forced
 
 FINITE = [("minkowski", p) for p in (0.05, 0.5, 1, 1, 2, 2, 2.5, 7, 60, 500)]
@@ -19,6 +19,7 @@ CHEBYSHEV, COSINE = [("minkowski", np.inf)], [("cosine", 2)] * 3
 JACCARD, HAMMING = [("jaccard", 2)] * 3, [("hamming", 2)] * 3
 
 ENGINES = {  # the least and most columns, and the metrics
+    Direct: (1, 100, [("minkowski", 2)] * 3 + COSINE),
     KdTree: (1, 40, FINITE + CHEBYSHEV + COSINE),
     Lists: (1, 300, FINITE + COSINE + JACCARD + HAMMING),
     Peaks: (1, 300, CHEBYSHEV),
@@ -33,7 +34,7 @@ def case(engine, seed):
     """Rows, queries, a metric and k."""
     random, (least, most, metrics) = np.random.default_rng(seed), ENGINES[engine]
     name, p = metrics[random.integers(len(metrics))]
-    count = int(5000 ** random.random() ** 0.5)
+    count = int((30_000 if engine in (Flat, Quantised) else 5000) ** random.random() ** 0.5)
     width = int(least * (most / least) ** random.random())
     parts = draw(random.choice(list(SHAPES)), count, width, 24, seed)
     if engine is Bits and random.random() < 0.7:
@@ -60,6 +61,8 @@ def compare(engine, seed):
     rows, queries, metric, k = case(engine, seed)
     matrix = pairwise(queries, rows, metric)
     try:
+        quicker = pairwise(queries, rows, metric, products=True)
+        np.testing.assert_allclose(quicker, matrix, rtol=1e-11)
         if np.isfinite(matrix).all():  # a search refuses distances beyond float64
             with forced(engine):
                 check_searcher(Index(rows, metric), queries, matrix, k)
