@@ -23,8 +23,9 @@ def test_one_other_value_keeps_the_rows_as_they_are(always, odd):
     assert copying.compact_copy(rows, 2) is None
 
 
-def test_later_rows_lose_nothing(always):
-    model = KNeighborsClassifier(1).fit(X, Y)
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_later_rows_lose_nothing(always, form):
+    model = KNeighborsClassifier(1).fit(form(X), Y)
     assert model._store.rows.dtype == np.uint8
     model.partial_fit(X[:1] - 300.5, Y[:1])
     distances, rows = model.kneighbors(np.vstack([X[:1] - 300.5, X[:1]]))
@@ -40,6 +41,7 @@ def test_later_rows_lose_nothing(always):
         lambda: KNeighborsClassifier(metric="mahalanobis").fit(X, Y).kneighbors()[0],
         lambda: KNeighborsClassifier(feature_weights="winnow").fit(X, Y).feature_weights_,
         lambda: KNeighborsClassifierCV(metric="manhattan").fit(X, Y).cv_results_["mean_test_score"],
+        lambda: NearestNeighbors(scale="standard").fit(sparse.csr_array(X)).kneighbors()[0],
         lambda: edit(X, Y),
         lambda: condense(X, Y),
     ],

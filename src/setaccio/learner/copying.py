@@ -6,6 +6,7 @@ Pixels and counts often come as floats, and fingerprints as dense rows of mostly
 from collections.abc import Callable
 
 import numpy as np
+from scipy import sparse
 
 from setaccio.compute.arrays import frozen
 from setaccio.compute.jit import kernel
@@ -41,23 +42,36 @@ def copy_into(out: np.ndarray, values: np.ndarray, threads: int = 1) -> None:
 
 
 def compact_copy(rows: Rows, threads: int = 1, allow_sparse: bool = False) -> Rows | None:
-    """Many dense `rows` as CSR or as bytes, if that takes less room and loses nothing.
+    """Many `rows` as CSR or with bytes for values, if that takes less room and loses nothing.
 
     None too if a value is not finite.
     """
-    if not isinstance(rows, np.ndarray) or rows.size < _WORTHWHILE:
+    if rows.size < _WORTHWHILE or not rows.size:
         return None
-    probe = rows.reshape(-1)[(np.arange(_PROBE) * 0.6180339887 % 1 * rows.size).astype(np.intp)]
+    if not isinstance(rows, np.ndarray):
+        if (data := _as_bytes(rows.data, threads)) is None:
+            return None
+        return sparse.csr_array((data, rows.indices.copy(), rows.indptr.copy()), rows.shape)
     most = 0.5 / (rows.itemsize + 4)  # the share of values at which CSR is half the size of bytes
-    if allow_sparse and np.count_nonzero(probe) < 2 * most * _PROBE:
+    if allow_sparse and np.count_nonzero(_probe(rows)) < 2 * most * _PROBE:
         starts = row_starts(rows, threads)
         if starts[-1] < most * rows.size:
             small = as_csr(rows, threads, starts)
             return small if np.isfinite(small.data).all() else None
-    if rows.itemsize > 1 and 0 <= probe.min() <= probe.max() < 256 and not (probe % 1).any():
-        out = np.empty(rows.shape, np.uint8)
-        return out if _for_all(_copy_bytes, rows, out, threads) else None
-    return None
+    return _as_bytes(rows, threads)
+
+
+def _probe(values: np.ndarray) -> np.ndarray:
+    """A few of `values`, at steps of the golden ratio, which fall in with no period."""
+    return values.take((np.arange(_PROBE) * 0.6180339887 % 1 * values.size).astype(np.intp))
+
+
+def _as_bytes(values: np.ndarray, threads: int) -> np.ndarray | None:
+    probe = _probe(values)
+    if values.itemsize == 1 or not 0 <= probe.min() <= probe.max() < 256 or (probe % 1).any():
+        return None
+    out = np.empty(values.shape, np.uint8)
+    return out if _for_all(_copy_bytes, values, out, threads) else None
 
 
 def _for_all(copy: Callable[..., bool], rows: np.ndarray, out: np.ndarray, threads: int) -> bool:
