@@ -103,7 +103,8 @@ def documents(table: Any, names: Sequence[str]) -> Any:
         values = ([x.get(name) for name in names] for x in table)
         return ["\n".join(str(v) for v in row if v is not None and v == v) for row in values]
     frame = nw.from_native(select(table, names), eager_only=True)
-    first, *others = (column.cast(nw.String).fill_null("") for column in frame.iter_columns())
+    texts = (column.cast(nw.String) for column in frame.iter_columns())
+    first, *others = (text.fill_null("") if text.null_count() else text for text in texts)
     for column in others:
         first = first + "\n" + column
     return first.to_native()
