@@ -74,3 +74,22 @@ def test_threads_and_storage_change_nothing(monkeypatch):
 def test_with_nothing_to_learn_the_weights_are_equal(X, y):
     model = KNeighborsClassifier(feature_weights="winnow", scale="minmax").fit(X, y)
     assert model.feature_weights_.tolist() == [1, 1]
+
+
+def finished_games():
+    """The last boards of noughts and crosses, and whether the first player has won."""
+    square = np.arange(9).reshape(3, 3)
+    lines = [*square, *square.T, square.diagonal(), square[::-1].diagonal()]
+    boards = np.indices([3] * 9).reshape(9, -1).T - 1
+    first, second = ((boards[:, lines] == mark).all(axis=2).any(axis=1) for mark in (1, -1))
+    over = np.where(second, ~first & (boards.sum(axis=1) == 0), first & (boards.sum(axis=1) == 1))
+    return boards[over].astype(str), first[over]
+
+
+def test_categories_that_vote_by_ties_get_equal_weights():
+    """Unequal weights find the same columns, but break the ties and lose ten points."""
+    X, y = finished_games()
+    noise = np.random.default_rng(0).permuted(np.tile(X, 3), axis=0)
+    model = KNeighborsClassifier(metric="heom", feature_weights="winnow")
+    weights = model.fit(np.hstack([X, noise]), y).feature_weights_
+    assert weights.tolist() == pytest.approx([4] * 9 + [0] * 27)

@@ -1,11 +1,12 @@
 """Winnow's multiplicative update, for the weights of a distance's columns.
 
 In each round some rows find their nearest *hits*, of their own class, and *misses*, of another. A
-column that differs more toward the misses than the others do is promoted, and one that differs
-less is demoted, by at most a factor of 2. Hits and misses are from K. Kira and L. Rendell,
-"A practical approach to feature selection", ICML 1992.
+column that differs more toward the misses is promoted, and one that differs less is demoted: by a
+factor of 2 for four standard errors, and never more. Hits and misses are from K. Kira and
+L. Rendell, "A practical approach to feature selection", ICML 1992.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,9 @@ from setaccio.compute import vector as v
 from setaccio.compute.jit import inline, kernel
 from setaccio.compute.threads import checkpoint, run, spans, thread_count
 from setaccio.learner import Rows
+from setaccio.neighbors.finder import Finder
 from setaccio.neighbors.metrics import MINKOWSKI
+from setaccio.neighbors.votes import Voters, cast, elect
 from setaccio.search.kept import Goal, Kept, keep, offer
 from setaccio.search.mixed import MixedIndex
 from setaccio.search.mixed.scan import BLOCK, LANES, Batch, Cells, Rule, load, measure, new_batch
@@ -29,9 +32,10 @@ MOST_COLUMNS = 4096
 """Of wider rows, only the columns that are most often not 0 are weighed. The rest keep 1."""
 
 _SHARPNESS = 16
-_RATE = 2
-_SLACK = 0.025
-_THREADED_TERMS = 3e7
+_SURE = 4  # standard errors
+_CUTS = 1 / 8, 1 / 32  # of the highest weight
+_CLEARLY = 0.02
+_THREADED_TERMS = 1e7
 
 
 def winnow_weights(
@@ -89,42 +93,70 @@ def learn_weights(
 ) -> np.ndarray:
     """Update the weights `start`, from the rows of `index` whose label is not negative."""
     chosen, columns, weights = _sample(labels), index.layout.order, start.copy()
-    rows, classes = index.layout.cells.take(chosen), labels[chosen]
-    ruled = index.varied("hvdm" if metric == "hvdm" else "heom", labels, 1, None)
+    weights[index.layout.constant] = 0
+    if not weights.any():
+        return start
+    sample = index.varied("hvdm" if metric == "hvdm" else "heom", labels, 1, None).only(chosen)
+    labels = labels[chosen]
     threads = thread_count(n_jobs) if ASKED * len(chosen) * len(columns) > _THREADED_TERMS else 1
-    live, random = start[columns] > 0, np.random.default_rng(0)
+    live, random = weights[columns] > 0, np.random.default_rng(0)
     for _ in range(ROUNDS):
         checkpoint()
         asked = random.permutation(len(chosen))[:ASKED]
-        terms = _mean_terms(ruled.weighted(weights), rows, classes, asked, threads)
-        factors = _promotions(terms[0][:, live], terms[1][:, live], weights[columns[live]])
-        if factors is None:
-            break
-        weights[columns[live]] *= factors
-        weights /= weights[columns[live]].mean()
-    weights[index.layout.constant] = 0
-    return weights if weights.any() else start
+        terms = _mean_terms(
+            sample.weighted(weights).rule, sample.layout.cells, labels, asked, threads
+        )
+        weights[columns[live]] *= _promotions(*terms.compress(live, axis=2))
+    weights = _levelled(weights, sample, labels, threads) if len(chosen) > NEAREST else weights
+    return weights / weights[columns[live]].mean()
+
+
+def _levelled(
+    weights: np.ndarray, sample: MixedIndex, labels: np.ndarray, threads: int
+) -> np.ndarray:
+    """`weights`; or 1 for the heavy columns and 0 for the rest, if that is clearly more accurate.
+
+    Categories leave many rows tied for the last places, and all of those vote. The least difference
+    between two weights would break such ties by chance.
+    """
+    asked = np.arange(min(ASKED, len(labels)))
+
+    def accuracy(factors: np.ndarray) -> float:
+        right = np.zeros(len(asked), bool)
+
+        def count(places: np.ndarray, voters: Voters) -> None:
+            winners = elect(voters, cast(voters, NEAREST), labels.max() + 1, shares=False)[1]
+            right[places] = winners == labels[places]
+
+        finder = Finder(sample.weighted(factors), labels.astype(np.int32)[:, None])
+        finder.poll(sample.rows[asked], NEAREST, count, threads, leave_out=asked)
+        return right.mean()
+
+    best, to_beat = weights, accuracy(weights) + _CLEARLY
+    for cut in _CUTS:
+        level = 1.0 * (weights > cut * weights.max())
+        if to_beat < 1 and (score := accuracy(level)) > to_beat:
+            best, to_beat = level, score
+    return best
 
 
 def _sample(labels: np.ndarray) -> np.ndarray:
     return np.random.default_rng(0).permutation(np.flatnonzero(labels >= 0))[:MOST_ROWS]
 
 
-def _promotions(hits: np.ndarray, misses: np.ndarray, weights: np.ndarray) -> np.ndarray | None:
+def _promotions(hits: np.ndarray, misses: np.ndarray) -> np.ndarray | float:
     """Each column's factor, from each row's weighted differences toward its hits and misses."""
     near, far = hits.sum(axis=1), misses.sum(axis=1)
-    usable = near + far > 0
-    hits, misses, near, far = hits[usable], misses[usable], near[usable], far[usable]
+    if not (usable := near + far > 0).all():
+        hits, misses, near, far = hits[usable], misses[usable], near[usable], far[usable]
     odds = np.exp(_SHARPNESS * (far - near) / (far + near))
     pull = odds / (1 + odds) ** 2 / (far + near)  # rows near a boundary count most
     if not (pull @ near > 0 and pull @ far > 0):
-        return None
-    hits = hits * (pull @ far / (pull @ near))  # so that the average column breaks even
-    level, lead = pull @ (misses + hits) / weights, pull @ (misses - hits) / weights
-    noise = pull**2 @ (misses - hits) ** 2 / weights**2
-    lead *= lead**2 / np.maximum(lead**2 + noise, 1e-300)  # a lead that may be chance counts less
-    level += 2 * _SLACK * level.mean()
-    return np.clip(((level + lead) / (level - lead)) ** _RATE, 0.5, 2)
+        return 1.0
+    # Misses are farther in any case. Of that margin, a column must earn half to break even.
+    leads = misses - hits * math.sqrt(pull @ far / (pull @ near))
+    errors = np.sqrt(pull**2 @ leads**2)
+    return 2 ** np.clip(pull @ leads / np.maximum(_SURE * errors, 1e-300), -1, 1)
 
 
 def _mean_terms(

@@ -45,11 +45,11 @@ class MixedIndex(Searcher):
     ) -> None:
         if scale not in (None, *SCALES):
             raise ValueError(f"scale must be None or one of {SCALES}, not {scale!r}.")
-        self._rows, self.layout = rows, Layout(rows, nominal, scale or MIXED[name][1], extent)
+        self.rows, self.layout = rows, Layout(rows, nominal, scale or MIXED[name][1], extent)
         self._choose(name, labels, p, weights)
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self.rows)
 
     def varied(
         self, name: str, labels: np.ndarray | None, p: float | None, weights: np.ndarray | None
@@ -64,7 +64,7 @@ class MixedIndex(Searcher):
     ) -> "MixedIndex":
         """The index of `rows`, which begin with this one's. Mostly it reads only the new ones."""
         twin = copy.copy(self)
-        twin._rows, twin.layout = rows, self.layout.grown(rows, nominal)
+        twin.rows, twin.layout = rows, self.layout.grown(rows, nominal)
         kin = twin.layout.columns is self.layout.columns
         if (
             kin
@@ -90,15 +90,20 @@ class MixedIndex(Searcher):
         run(work, *self._batches(np.arange(len(queries)), 0, n_jobs))
         return out
 
-    def weighted(self, weights: np.ndarray | None) -> Rule:
-        """The rule under other `weights`."""
-        layout, squared, averaged = self.layout, self._p == 2, self._name == "gower"
-        ordered = np.ones(len(layout.order)) if weights is None else weights[layout.order] * 1.0
-        numeric = ordered[len(layout.columns.nominal) :]
-        gap_terms = numeric * (0 if averaged else numeric if squared else 1)
-        factors = numeric * layout.factors
-        firsts = layout.columns.firsts
-        return Rule(firsts, self._profiles, ordered, factors, gap_terms, squared, averaged)
+    def weighted(self, weights: np.ndarray) -> "MixedIndex":
+        """The same under other `weights`."""
+        twin = copy.copy(self)
+        twin._weights = weights
+        twin._follow()
+        return twin
+
+    def only(self, numbers: np.ndarray) -> "MixedIndex":
+        """The same distance, to only the rows of these `numbers`. It cannot grow."""
+        twin = copy.copy(self)
+        twin.rows, twin.layout = self.rows[numbers], copy.copy(self.layout)
+        twin.layout.cells = self.layout.cells.take(numbers)
+        twin._follow()
+        return twin
 
     def _choose(
         self, name: str, labels: np.ndarray | None, p: float | None, weights: np.ndarray | None
@@ -119,10 +124,17 @@ class MixedIndex(Searcher):
 
     def _follow(self) -> None:
         """Make the rule. Many numbers with no gaps are Minkowski's problem, with faster engines."""
-        self._profiles = self._counts  # P(class | category); 0 for one that no labelled row has
-        if self._counts.size:
-            self._profiles = self._counts / np.maximum(self._counts.sum(axis=1, keepdims=True), 1)
-        rule, cells = self.weighted(self._weights), self.layout.cells
+        layout, cells = self.layout, self.layout.cells
+        squared, averaged = self._p == 2, self._name == "gower"
+        profiles = self._counts  # P(class | category); 0 for one that no labelled row has
+        if profiles.size:
+            profiles = profiles / np.maximum(profiles.sum(axis=1, keepdims=True), 1)
+        weights = (
+            np.ones(len(layout.order)) if self._weights is None else self._weights[layout.order]
+        )
+        numeric = weights[len(layout.columns.nominal) :]
+        factors, gap_terms = numeric * layout.factors, numeric**self._p * (not averaged)
+        rule = Rule(layout.columns.firsts, profiles, weights, factors, gap_terms, squared, averaged)
         self.rule, self._plain = rule, None
         if cells.numbers.size > _MANY_NUMBERS and not (cells.codes.size or cells.gapped.any()):
             total = rule.weights.sum() if rule.averaged else 1.0
@@ -139,7 +151,7 @@ class MixedIndex(Searcher):
         cost = len(self) * len(self.layout.order) * _TERM_COST + 100 * k + 100
         threads = thread_count(n_jobs) if len(order) * cost > 2 * THREADED else 1
         groups = -(-len(order) // LANES)
-        most = min(int(STEP / 10 / cost), (1 << 20) // (k + self._rows.shape[1])) // LANES
+        most = min(int(STEP / 10 / cost), (1 << 20) // (k + self.rows.shape[1])) // LANES
         count = -(-groups // (max(1, most) * threads)) * threads
         parts = spans(groups, -(-groups // count))
         return [order[part.start * LANES : part.stop * LANES] for part in parts], threads
@@ -150,7 +162,7 @@ class MixedIndex(Searcher):
         rule, cells, nominal = self.rule, self.layout.cells, self.layout.columns.nominal
         numbers, order, copies = np.arange(len(self)), np.arange(len(queries)), Copies()
         if len(queries) * len(self) > _MANY_PAIRS:
-            copies = find_copies(self._rows, 1)
+            copies = find_copies(self.rows, 1)
             if copies.first.size:
                 numbers = np.flatnonzero(copies.first == numbers)
                 cells = cells.take(numbers)
