@@ -66,15 +66,21 @@ def test_scores_are_those_of_fitting_without_each_row(scoring, n_classes):
     assert results["mean_test_score"][tuned.best_index_] == results["mean_test_score"].max()
 
 
-def test_the_same_search_serves_regression():
+@pytest.mark.parametrize("scoring", ["neg_mean_squared_error", "r2"])
+def test_the_same_search_serves_regression(scoring):
     X, _ = tied_rows(2)
-    y, weights = X @ [1, 0.5, 0] + np.random.default_rng(0).random(len(X)), np.ones(len(X))
-    tuned = KNeighborsRegressorCV([1, 4], scoring="neg_mean_squared_error", **PLAIN).fit(X, y)
-    expected = [
-        -np.mean((left_out(KNeighborsRegressor(**params), "predict", X, y, weights) - y) ** 2)
-        for params in tuned.cv_results_["params"]
-    ]
-    assert_allclose(tuned.cv_results_["mean_test_score"], expected)
+    y, weights = (
+        X @ [1, 0.5, 0] + np.random.default_rng(0).random(len(X)),
+        np.arange(len(X)) % 3 + 1.0,
+    )
+    tuned = KNeighborsRegressorCV([1, 4], scoring=scoring, **PLAIN).fit(X, y, weights)
+    scorer = get_scorer(scoring)
+    for params, score in zip(
+        *map(tuned.cv_results_.get, ["params", "mean_test_score"]), strict=True
+    ):
+        answers = left_out(KNeighborsRegressor(**params), "predict", X, y, weights)
+        expected = scorer._sign * scorer._score_func(y, answers, sample_weight=weights)
+        assert score == pytest.approx(expected)
 
 
 def words_table(random, count):

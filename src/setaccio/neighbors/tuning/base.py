@@ -16,8 +16,8 @@ from setaccio.features import has_gaps, is_mixed
 from setaccio.learner import Learner, all_or_nothing
 from setaccio.neighbors.metrics import MIXED
 from setaccio.neighbors.tuning.grid import AUTO, Grid, make_grid
-from setaccio.neighbors.tuning.leave_one_out import draw_queries, score_grid
-from setaccio.neighbors.tuning.scores import Queries
+from setaccio.neighbors.tuning.leave_one_out import score_grid
+from setaccio.neighbors.tuning.queries import Queries, Tally, draw_queries
 from setaccio.storable import require
 
 _TUNED = ("n_neighbors", "weights", "metric", "p", "scale", "feature_weights")
@@ -56,16 +56,8 @@ class SelfTuning(Learner):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, ids: Any = None) -> Self:
         """Choose the settings, and keep the rows as the plain estimator's ``fit`` does."""
         self._unlearn()
-        if not (
-            self.max_queries is None
-            or (isinstance(self.max_queries, Integral) and self.max_queries > 1)
-        ):
-            raise ValueError(f"max_queries must be None or at least 2, not {self.max_queries!r}.")
-        if np.asarray(y).ndim > 1:
-            y = column_or_1d(y, warn=True)
-        self._tune(X, y, sample_weight)
-        best = self._plain(**copy.deepcopy(self.best_params_), n_jobs=self.n_jobs)
-        self.best_estimator_ = best.fit(X, y, sample_weight, ids)
+        y = one_output(y)
+        self.best_estimator_ = self._tuned(X, y, sample_weight).fit(X, y, sample_weight, ids)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -110,10 +102,7 @@ class SelfTuning(Learner):
     def check_state(self) -> None:
         if self.__sklearn_is_fitted__():
             require(isinstance(self.best_estimator_, self._plain), "a tuned model")
-            require(
-                isinstance(self.best_params_, dict) and isinstance(self.cv_results_, dict),
-                "results",
-            )
+            require(type(self.best_params_) is type(self.cv_results_) is dict, "results")
 
     def __getattr__(self, name: str) -> Any:
         if name.endswith("_") and not name.startswith("_") and "best_estimator_" in vars(self):
@@ -130,10 +119,15 @@ class SelfTuning(Learner):
         self._require_fitted()
         return self.best_estimator_
 
-    def _scorer(self, model: Any, queries: Queries, grid: Grid) -> Any:
+    def _tally(self, model: Any, queries: Queries, grid: Grid) -> Tally:
         raise NotImplementedError
 
-    def _tune(self, X: Any, y: Any, weights: Any) -> None:
+    def _tuned(self, X: Any, y: Any, weights: Any) -> Any:
+        """Score the candidates, and return the best as an estimator that has no rows yet."""
+        most = self.max_queries
+        if not (most is None or (isinstance(most, Integral) and most > 1)):
+            raise ValueError(f"max_queries must be None or at least 2, not {most!r}.")
+
         def fitted(setting: dict[str, Any]) -> Any:
             model = self._plain(**setting | {"feature_weights": None}, n_jobs=self.n_jobs)
             return model.fit(X, y, weights)
@@ -141,22 +135,23 @@ class SelfTuning(Learner):
         model = fitted({"metric": "heom" if is_mixed(X) or has_gaps(X) else "euclidean"})
         if (present := model._present()) is not None:  # a row of weight 0 is absent
             parts = X.tocsr() if sparse.issparse(X) else X, np.asarray(y), model._store.weights
-            return self._tune(*(_safe_indexing(part, present) for part in parts))
+            return self._tuned(*(_safe_indexing(part, present) for part in parts))
         rows, targets = model._store.rows, model._store.targets[:, 0]
         given = {name: getattr(self, name) for name in _TUNED}
         nominal = None if model._table is None else model._table.nominal
         grid = make_grid(given, rows, nominal, classes=targets.dtype.kind != "f")
         for setting in grid.settings:
             self._plain(**setting)._validate_params()
-        most = self.max_queries or max(_FEWEST_QUERIES, _QUERIES_IN_ALL // len(grid.settings))
+        most = most or max(_FEWEST_QUERIES, _QUERIES_IN_ALL // len(grid.settings))
         queries, candidates = draw_queries(targets, model._store.weights, most), grid.candidates()
         self.scoring_ = self._default_scoring(queries) if self.scoring is None else self.scoring
         scores = np.full((3, len(candidates), 2), np.nan)  # one row has nothing to be scored by
         if len(targets) > 1:
-            scorer = functools.partial(self._scorer, model, queries, grid)
+            new_tally = functools.partial(self._tally, model, queries, grid)
             with warnings.catch_warnings(action="ignore", category=UndefinedMetricWarning):
-                scores = score_grid(grid, fitted, queries, scorer, rows.size, self.n_jobs)
+                scores = score_grid(grid, fitted, queries, new_tally, rows.size, self.n_jobs)
         self._report(candidates, scores, np.bincount(queries.halves, queries.weights, 2))
+        return self._plain(**copy.deepcopy(self.best_params_), n_jobs=self.n_jobs)
 
     def _report(
         self, candidates: list[dict[str, Any]], scores: np.ndarray, sizes: np.ndarray
@@ -181,3 +176,8 @@ class SelfTuning(Learner):
 
     def _default_scoring(self, queries: Queries) -> str:
         raise NotImplementedError
+
+
+def one_output(y: Any) -> Any:
+    """A column is taken with a warning, as scikit-learn does. Several are an error."""
+    return column_or_1d(y, warn=True) if np.asarray(y).ndim > 1 else y

@@ -4,14 +4,16 @@ from collections.abc import Hashable, Mapping
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin, clone
+from sklearn.base import RegressorMixin
 
 from setaccio.learner import Classifier, all_or_nothing
 from setaccio.neighbors.classifier import KNeighborsClassifier
 from setaccio.neighbors.regressor import KNeighborsRegressor
-from setaccio.neighbors.tuning.base import SelfTuning
+from setaccio.neighbors.tuning.base import SelfTuning, one_output
 from setaccio.neighbors.tuning.grid import Grid
-from setaccio.neighbors.tuning.scores import SUMMED, Queries, Scored, Summed
+from setaccio.neighbors.tuning.queries import Queries, Tally
+from setaccio.neighbors.tuning.scored import Scored
+from setaccio.neighbors.tuning.summed import SUMMED, Summed
 from setaccio.storable import storable
 
 _LOPSIDED = 0.8
@@ -83,8 +85,8 @@ class KNeighborsClassifierCV(SelfTuning, Classifier):
     ) -> Self:
         """Add rows, under the settings that the first rows chose. Only `fit` tunes again."""
         if not self.__sklearn_is_fitted__():
-            self.fit(X, y, sample_weight)
-            self.best_estimator_ = clone(self.best_estimator_)
+            y = one_output(y)
+            self.best_estimator_ = self._tuned(X, y, sample_weight)
         self.best_estimator_.partial_fit(X, y, classes, sample_weight, ids)
         return self
 
@@ -105,7 +107,7 @@ class KNeighborsClassifierCV(SelfTuning, Classifier):
         sizes = np.bincount(queries.targets, queries.weights)
         return "neg_brier_score" if sizes.max() > _LOPSIDED * sizes.sum() else "accuracy"
 
-    def _scorer(self, model: Any, queries: Queries, grid: Grid) -> Any:
+    def _tally(self, model: Any, queries: Queries, grid: Grid) -> Tally:
         if self.scoring_ in SUMMED:
             return Summed(self.scoring_, queries, grid, len(model.classes_))
         return Scored(self.scoring_, queries, grid, model.classes_)
@@ -134,5 +136,5 @@ class KNeighborsRegressorCV(RegressorMixin, SelfTuning):
     def _default_scoring(self, queries: Queries) -> str:
         return "r2"
 
-    def _scorer(self, model: Any, queries: Queries, grid: Grid) -> Any:
+    def _tally(self, model: Any, queries: Queries, grid: Grid) -> Tally:
         return Scored(self.scoring_, queries, grid, None)

@@ -51,43 +51,40 @@ def make_grid(given: dict[str, Any], rows: Rows, nominal: np.ndarray | None, cla
 
     values = rows.data if sparse.issparse(rows) else rows
     thin = nominal is None and bool(np.count_nonzero(values) < _THIN * np.prod(rows.shape))
-    metrics = _metrics(rows, nominal, classes, thin)
-    if "metric" in chosen or "p" in chosen:
-        metrics = [
-            (metric, p)
-            for metric in chosen.get("metric", ["minkowski"])
-            for p in (
-                chosen.get("p", _usual_p(metric))
-                if metric in ("minkowski", "heom", "hvdm")
-                else [None]
-            )
-        ]
+    metrics = _chosen_metrics(chosen) or _metrics(rows, nominal, classes, thin)
     mask = None if nominal is None else without_ids(rows, nominal)
     plain = None if mask is None or mask.all() else mask
+    weighable = not thin or rows.shape[1] <= _WIDEST_WEIGHED
     settings = []
     for metric, p in metrics:
         exponent = {} if p is None else {"metric_params": {"p": p}} if metric in MIXED else {"p": p}
         # More candidates than these chose no better, and often worse: the best is partly luck.
         full = p == 1 or metric in ("manhattan", "gower") or (p is None and "metric" in chosen)
-        scales: list[Any] = ["standard", None]
-        if metric in MIXED:
-            scales = (
-                [None] if nominal is not None and nominal.all() else ["minmax", "rank"][: 1 + full]
-            )
-        elif thin or metric == "precomputed" or not heeds_scale(metric):
-            scales = [None]
-        learns = (
-            full
-            and metric in (*MIXED, *MINKOWSKI)
-            and not (thin and rows.shape[1] > _WIDEST_WEIGHED)
-        )
-        for place, scale in enumerate(chosen.get("scale", scales)):
+        learns = full and weighable and metric in (*MIXED, *MINKOWSKI)
+        for place, scale in enumerate(chosen.get("scale") or _scales(metric, nominal, thin, full)):
             weights = [plain, "winnow"] if learns and place == 0 else [plain]
             settings += [
                 {"metric": metric, **exponent, "scale": scale, "feature_weights": factors}
                 for factors in chosen.get("feature_weights", weights)
             ]
     return Grid(settings, [int(k) for k in ks], list(rules))
+
+
+def _scales(metric: Any, nominal: np.ndarray | None, thin: bool, full: bool) -> list[Any]:
+    if metric in MIXED:
+        return [None] if nominal is not None and nominal.all() else ["minmax", "rank"][: 1 + full]
+    scalable = not thin and metric != "precomputed" and heeds_scale(metric)
+    return ["standard", None] if scalable else [None]
+
+
+def _chosen_metrics(chosen: dict[str, list[Any]]) -> list[tuple[Any, Any]]:
+    """Each metric asked for, with each exponent that it takes. `p` alone is Minkowski's."""
+    pairs = []
+    for metric in chosen.get("metric", ["minkowski"] if "p" in chosen else []):
+        usual = [2, 1] if metric == "minkowski" else [None]
+        takes_p = metric in ("minkowski", "heom", "hvdm")
+        pairs += [(metric, p) for p in (chosen.get("p", usual) if takes_p else [None])]
+    return pairs
 
 
 def _metrics(
@@ -97,18 +94,12 @@ def _metrics(
     if nominal is not None or (small and not thin):
         names = ["heom", "hvdm"] if classes and nominal is not None and nominal.any() else ["heom"]
         return list(itertools.product(names, [1, 2]))
-    names = (
-        ["euclidean", "manhattan", "cosine"] if rows.shape[1] > 8 else ["euclidean", "manhattan"]
-    )
+    names = ["euclidean", "manhattan"] + ["cosine"] * (rows.shape[1] > 8)
     if thin:
         values = rows.data if sparse.issparse(rows) else rows[rows != 0]
         names = ["jaccard", "cosine"] if np.all(values == 1) else ["cosine", "euclidean"]
         names += ["manhattan"] * (rows.shape[1] <= _WIDEST_WEIGHED)
     return [(name, None) for name in names]
-
-
-def _usual_p(metric: Any) -> list[Any]:
-    return [2, 1] if metric == "minkowski" else [None]
 
 
 def _is_auto(value: Any) -> bool:

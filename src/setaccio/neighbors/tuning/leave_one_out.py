@@ -16,7 +16,7 @@ from setaccio.neighbors.finder import Finder
 from setaccio.neighbors.metrics import check_column_weights, effective
 from setaccio.neighbors.relevance import classes_of, learn_weights, winnow_weights, without_ids
 from setaccio.neighbors.tuning.grid import Grid
-from setaccio.neighbors.tuning.scores import Queries
+from setaccio.neighbors.tuning.queries import Queries, Tally
 from setaccio.neighbors.votes import Voters
 from setaccio.neighbors.voting import VotingNeighbors
 from setaccio.search import Searcher
@@ -26,33 +26,22 @@ FOLDS = 3
 _SIDE_BY_SIDE = 5000, 2_000_000  # cells between which each fold runs on one thread
 
 
-def draw_queries(targets: np.ndarray, weights: np.ndarray | None, most: int) -> Queries:
-    """At most `most` rows, spread evenly over the targets, as are the halves and the folds."""
-    rows = np.random.default_rng(0).permutation(len(targets))
-    rows = rows[np.argsort(targets[rows], kind="stable")]
-    if len(rows) > most:
-        rows = rows[np.arange(most) * len(rows) // most + len(rows) // most // 2]
-    chosen = targets[rows] if targets.dtype.kind == "f" else targets[rows].astype(np.int64)
-    weights = np.ones(len(rows)) if weights is None else weights[rows]
-    return Queries(rows, chosen, weights, np.arange(len(rows)) % 2)
-
-
 def score_grid(
     grid: Grid,
     fitted: Callable[[dict[str, Any]], VotingNeighbors],
     queries: Queries,
-    scorer: Callable[[], Any],
+    new_tally: Callable[[], Tally],
     cells: int,
     n_jobs: int | None,
 ) -> np.ndarray:
-    """The scores of `grid`'s candidates, as `Summed.scores` has them.
+    """The scores of `grid`'s candidates, as `Tally.scores` has them.
 
-    ``fitted(setting)`` is a model that holds the rows, and ``scorer()`` a new `Summed` or `Scored`.
+    ``fitted(setting)`` is a model that holds the rows.
     """
     groups: dict[Any, list[int]] = {}
     for place, setting in enumerate(grid.settings):
         groups.setdefault((repr(setting["metric"]), setting["scale"]), []).append(place)
-    tallies, scores = [scorer() for _ in grid.settings], {}
+    tallies, scores = {place: new_tally() for place in range(len(grid.settings))}, {}
     small = cells < _SIDE_BY_SIDE[1] and len(grid.settings) > 1
     inner = 1 if small else n_jobs
 
@@ -79,7 +68,7 @@ def score_grid(
         tasks.sort(key=lambda task: len(task[2]))  # the small folds have weights to learn
         run(score_fold, tasks, thread_count(n_jobs) if small and cells > _SIDE_BY_SIDE[0] else 1)
         for place in itertools.chain(*together):
-            scores[place], tallies[place] = tallies[place].scores(), None
+            scores[place] = tallies.pop(place).scores()
     return np.concatenate([scores[place] for place in sorted(scores)], axis=1)
 
 
@@ -107,9 +96,8 @@ class _Searches:
         metric, labels[hidden] = model.effective_metric_, -1
         p = setting.get("metric_params", setting).get("p", model.effective_metric_params_.get("p"))
         if isinstance(weights, str) and model._table is None:
-            weights = winnow_weights(
-                model._store.rows, labels, None, metric, model.scale, self._n_jobs
-            )
+            rows = model._store.rows
+            weights = winnow_weights(rows, labels, None, metric, model.scale, self._n_jobs)
         elif isinstance(weights, str):
             weights = learn_weights(self._table, metric, labels, self._start, self._n_jobs)
         elif weights is not None:
@@ -117,9 +105,7 @@ class _Searches:
         if model._table is not None:
             known = None if model._store.targets.dtype.kind == "f" else labels
             return self._table.varied(metric, known, p, weights)
-        model = copy.copy(model)
-        model.effective_metric_, model.effective_metric_params_ = effective(
-            setting["metric"], p, None
-        )
+        model, (metric, params) = copy.copy(model), effective(setting["metric"], p, None)
+        model.effective_metric_, model.effective_metric_params_ = metric, params
         model.feature_weights_ = weights
         return model._index(None)
