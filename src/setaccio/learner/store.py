@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from setaccio.compute.nonzeros import as_csr
 from setaccio.compute.threads import spans
 from setaccio.learner.growing import Growing, GrowingSparse
 from setaccio.learner.rows import Rows, check_rows
@@ -78,7 +79,7 @@ class Store:
         """Whether each of `rows` is identical to a stored row. A gap equals a gap."""
         held = self.rows
         if sparse.issparse(held) != sparse.issparse(rows):
-            rows = sparse.csr_array(rows) if sparse.issparse(held) else rows.toarray()
+            rows = as_csr(rows) if sparse.issparse(held) else rows.toarray()
         wanted = list(spellings(rows))
         found = set(wanted).intersection(spellings(held))
         return np.array([spelling in found for spelling in wanted])
@@ -133,11 +134,9 @@ class Store:
         """Whether `add_one` can hold the id `name` as the ids are now held."""
         if self._ids is None:
             return False
-        return (
-            abs(name) < 2**62
-            if type(name) is int
-            else type(name) is str and self._ids.dtype == object
-        )
+        if type(name) is int:
+            return abs(name) < 2**62
+        return type(name) is str and self._ids.dtype == object
 
     def add_one(self, row: Any, target: float, window: int | None, name: Any = None) -> None:
         """Append a row of weight 1 to dense rows of float64, with a target that fits its dtype."""
