@@ -36,6 +36,7 @@ class Blocks(NamedTuple):
     norms: np.ndarray  # (places,): see `keys`; NaN where a place is empty
     scales: np.ndarray
     errors: np.ndarray
+    worst: np.ndarray  # (tiles,): the largest of a tile's errors
     heads: np.ndarray  # the norms of the first `PADDING` coordinates; empty unless those lead
 
 
@@ -56,6 +57,7 @@ def empty_blocks(
         norms,
         scales,
         errors,
+        np.zeros(places // TILE, np.float32),
         np.full(places * heads, np.nan, np.float32),
     )
 

@@ -56,6 +56,7 @@ def fill(coder: Any, points: Points, blocks: Blocks, block: int, slots: Slots) -
     for i in range(len(points.values)):
         place = blocks.starts[block] + i
         coder.encode(points.values[i], points.errors[i], blocks, block, place, slots.bytes[0])
+        blocks.worst[place // TILE] = max(blocks.worst[place // TILE], blocks.errors[place])
         blocks.sizes[block, WORST] = max(blocks.sizes[block, WORST], blocks.errors[place])
         tile = blocks.codes[place // TILE]
         for quad in range(len(tile)):
@@ -64,30 +65,33 @@ def fill(coder: Any, points: Points, blocks: Blocks, block: int, slots: Slots) -
 
 @methods
 class Keys(NamedTuple):
-    """For each of a group of slots, the tiles of a run in which a key is within the slot's cut."""
+    """For each of a group of slots, the tiles of a run in which a key may be within its bound."""
 
     values: np.ndarray  # (GROUP, places in a run)
     places: np.ndarray  # (GROUP, tiles in a run): where each of those tiles starts
     counts: np.ndarray  # (GROUP,)
-    cuts: np.ndarray
+    reaches: np.ndarray  # lifted
 
-    def add(self, line: int, place: int, keys: Any) -> None:
+    def cut(self, coder: Any, blocks: Blocks, line: int, place: int) -> float:
+        """No row of the tile at `place` has a larger bound."""
+        worst = v.load(blocks.worst, np.uint64(place) // np.uint64(TILE), 1)
+        return v.total(coder.bound(self.reaches[line], worst))
+
+    def add(
+        self, coder: Any, blocks: Blocks, line: int, place: int, total: Any, terms: Any
+    ) -> None:
         """Without a branch: the next tile overwrites one that is not wanted."""
-        count = self.counts[line]
+        scaled = coder.score(total) * v.load(blocks.scales, place, TILE)
+        keys = v.multiply_add(scaled, terms[SCALE], v.load(blocks.norms, place, TILE) + terms[NORM])
+        count, cut = self.counts[line], self.cut(coder, blocks, line, place)
         v.store(self.values[line], count * np.uint64(TILE), keys)
         self.places[line, count] = place
-        self.counts[line] = count + np.uint64(v.bits(keys <= self.cuts[line]) != 0)
+        self.counts[line] = count + np.uint64(v.bits(keys <= cut) != 0)
 
 
 def empty_keys(run: int) -> Keys:
     values, places = aligned((GROUP, run), np.float32), np.empty((GROUP, run // TILE), np.int32)
     return Keys(values, places, np.empty(GROUP, np.uint64), np.empty(GROUP, np.float32))
-
-
-@inline
-def _keys(coder: Any, total: Any, blocks: Blocks, place: int, terms: np.ndarray) -> Any:
-    scaled = coder.score(total) * v.load(blocks.scales, place, TILE)
-    return v.multiply_add(scaled, terms[SCALE], v.load(blocks.norms, place, TILE) + terms[NORM])
 
 
 @subroutine
@@ -113,12 +117,12 @@ def key_group(coder: Any, blocks: Blocks, run: slice, slots: Slots, slot: int, k
             td, te, tf = coder.merge(td, d), coder.merge(te, e), coder.merge(tf, f)
             if STRETCH > PADDING:
                 break  # tells the compiler that no total outlives a stretch
-        keys.add(0, place, _keys(coder, ta, blocks, place, terms[0]))
-        keys.add(1, place, _keys(coder, tb, blocks, place, terms[1]))
-        keys.add(2, place, _keys(coder, tc, blocks, place, terms[2]))
-        keys.add(3, place, _keys(coder, td, blocks, place, terms[3]))
-        keys.add(4, place, _keys(coder, te, blocks, place, terms[4]))
-        keys.add(5, place, _keys(coder, tf, blocks, place, terms[5]))
+        keys.add(coder, blocks, 0, place, ta, terms[0])
+        keys.add(coder, blocks, 1, place, tb, terms[1])
+        keys.add(coder, blocks, 2, place, tc, terms[2])
+        keys.add(coder, blocks, 3, place, td, terms[3])
+        keys.add(coder, blocks, 4, place, te, terms[4])
+        keys.add(coder, blocks, 5, place, tf, terms[5])
 
 
 @inline
@@ -145,10 +149,10 @@ def key_one(
 
     A lone query waits on memory, so what counts is the bytes that it need not read.
     """
-    quads, terms, cut = slots.quads[slot], slots.terms[slot], keys.cuts[line]
+    quads, terms = slots.quads[slot], slots.terms[slot]
     head_seed = (seed(slots.bytes[slot, :PADDING]),)
     for place in range(run.start, run.stop, TILE):
-        tile = blocks.codes[place // TILE]
+        tile, cut = blocks.codes[place // TILE], keys.cut(coder, blocks, line, place)
         if blocks.heads.size:
             for at in range(0, PADDING // 4 * TILE, 16):
                 v.prefetch(tile, tile.size + at)
@@ -157,4 +161,4 @@ def key_one(
             if not v.bits(head + (v.load(blocks.heads, place, TILE) + terms[HEAD]) <= cut):
                 continue
         total = _total(coder, tile, quads, slots.seeds[slot], cut)
-        keys.add(line, place, _keys(coder, total, blocks, place, terms))
+        keys.add(coder, blocks, line, place, total, terms)

@@ -127,9 +127,9 @@ def _sift(
     for slot in range(group.start, group.stop):
         line = slot - group.start
         rows, tiles = batch.survivors[line], np.int64(batch.keys.counts[line])
-        reach, cut, found = _lifted(space, slots, slot, kept), batch.keys.cuts[line], tiles * TILE
-        if tiles and (cut < np.inf or not 0 < k < found // 2 - 2):
-            found = _survivors(space, batch, line, reach, -np.inf, cut)
+        reach, found = _lifted(space, slots, slot, kept), tiles * TILE
+        if tiles and (reach < np.inf or not 0 < k < found // 2 - 2):
+            found = _survivors(space, batch, line, reach, -np.inf, _loosest(space, block, reach))
         if 0 < k < found // 2 - 2:  # measure the most promising first, to lower the limit
             cut = _cut_for(batch.keys.values[line, : tiles * TILE], k, rows)
             found = _survivors(space, batch, line, reach, -np.inf, cut)
@@ -152,7 +152,7 @@ def _scan_run(
     coder, slots, keys = space.coder, batch.slots, batch.keys
     for line in range(GROUP):
         reach = _lifted(space, slots, min(group.start + line, group.stop - 1), kept)
-        keys.counts[line], keys.cuts[line] = 0, _loosest(space, block, reach)
+        keys.counts[line], keys.reaches[line] = 0, reach
     if group.stop - group.start > 2 and not coder.rising():
         key_group(coder, space.blocks, run, slots, group.start, keys)
     else:
