@@ -9,10 +9,15 @@ from sklearn.pipeline import make_pipeline
 
 import setaccio
 from setaccio import BalancedWinnow, TextVectorizer
-from setaccio.features import text
+from setaccio.features.text import vectorizer as text
 from tests.reference import text as reference
 
-ALPHABET = [*"aabbcZ01  ,_$\n\0éÉßΣςяЯİ½ﬁ中文ででก่한😀€’\u0301\u00ad\U000e0041", "long" * 5]
+ALPHABET = [
+    "1234",
+    "05678",
+    *"abcZ01  ,_$\n\0éÉßΣςяЯİ½ﬁ中文ででก่한😀€’\u0301\u00ad\U000e0041",
+    "long" * 5,
+]
 
 
 def documents(seed, count=60, alphabet=ALPHABET):
@@ -29,15 +34,15 @@ def terms(*texts, **options):
     ("words", "characters"), [((1, 1), None), ((1, 3), None), ((2, 2), (1, 4)), (None, (3, 3))]
 )
 @pytest.mark.parametrize("alphabet", [ALPHABET[:16], [*ALPHABET[:16], *"ßΣςЯя’ﬁ", "long" * 5]])
-@pytest.mark.parametrize("use_idf", [True, False])
-def test_rows_follow_the_reference(words, characters, alphabet, use_idf):
+@pytest.mark.parametrize("idf_power", [0, 1.5])
+def test_rows_follow_the_reference(words, characters, alphabet, idf_power):
     train, test = documents(0, alphabet=alphabet), documents(1, alphabet=alphabet)
-    vectorizer = TextVectorizer(ngram_range=words, char_ngram_range=characters, use_idf=use_idf)
+    vectorizer = TextVectorizer(ngram_range=words, char_ngram_range=characters, idf_power=idf_power)
     X = vectorizer.fit(train).transform(test)
     names = vectorizer.get_feature_names_out()
     assert X.has_canonical_format
     for row, expected in zip(
-        X, reference.tf_idf(train, test, words, characters, use_idf), strict=True
+        X, reference.tf_idf(train, test, words, characters, idf_power), strict=True
     ):
         assert dict(zip(names[row.indices], row.data, strict=True)) == pytest.approx(expected)
 
@@ -65,9 +70,40 @@ def test_accents_can_be_stripped_and_are_never_cut_off():
 
 
 def test_the_output_is_fixed_for_good():
-    X = TextVectorizer().fit_transform(["b a b", "a c"])
+    X = TextVectorizer(idf_power=1).fit_transform(["b a b", "a c"])
     assert X.indices.tolist() == [0, 1, 1, 2]
     np.testing.assert_allclose(X.data, [0.9219070, 0.3874114, 0.5797387, 0.8148025], rtol=1e-6)
+    X = TextVectorizer().fit_transform(["b a b", "a c"])
+    np.testing.assert_allclose(X.data, [0.9425383, 0.3340982, 0.5145991, 0.8574309], rtol=1e-6)
+
+
+def test_a_long_number_also_gives_its_shape():
+    assert terms("87121 1234 a12345 12345a", "9" * 30) == [
+        *["#####", "87121", "1234", "a12345", "12345a"],
+        *["#" * 20, "9" * 30],
+    ]
+    assert terms("87121", number_shapes=False) == ["87121"]
+
+
+@pytest.mark.parametrize("ending", ["", " é", " 中"])
+def test_shapes_are_found_at_every_offset(ending):
+    texts = [f"{'x' * length} 12345 678901x 2345678{ending}" for length in range(1, 140)]
+    vectorizer = TextVectorizer().fit(texts)
+    for row in vectorizer.transform(texts):
+        names = vectorizer.get_feature_names_out()[row.indices]
+        assert sorted(name for name in names if "#" in name) == ["#####", "#######"]
+        assert len(names) == 6 + bool(ending)
+
+
+def test_in_turn_and_one_by_one_agree():
+    texts, single = documents(3), TextVectorizer().partial_fit(["a"])
+    turns = TextVectorizer().partial_fit(["a"]).transform_in_turn(texts)
+    for document, rows in zip(texts, turns, strict=True):
+        before = single.transform_one(document)
+        single.learn_one(document)
+        names = single.get_feature_names_out()
+        named = [{names[column]: value for column, value in row.items() if value} for row in rows]
+        assert named == [before, single.transform_one(document)]
 
 
 @pytest.mark.parametrize("options", [{}, {"ngram_range": (1, 2), "char_ngram_range": (2, 3)}])

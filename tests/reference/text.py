@@ -14,15 +14,16 @@ def terms(document, words, characters):
             parts = (word[i : i + n] for i in range(len(word) - n + 1))
             named = (f"*{part}*" for part in parts if part not in ("<", ">", word))
             found += [name.replace("*<", "").replace(">*", "") for name in named]
+    found += ["#" * min(len(term), 20) for term in found if re.fullmatch("[0-9]{5,}", term)]
     return Counter(found)
 
 
-def tf_idf(train, test, words, characters, use_idf):
+def tf_idf(train, test, words, characters, idf_power):
     held = Counter(term for document in train for term in terms(document, words, characters))
     for document in test:
         row = {
             term: (1 + math.log(count))
-            * (1 + use_idf * math.log((1 + len(train)) / (1 + held[term])))
+            * (1 + math.log((1 + len(train)) / (1 + held[term]))) ** idf_power
             for term, count in terms(document, words, characters).items()
             if term in held
         }

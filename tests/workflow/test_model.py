@@ -125,7 +125,7 @@ def test_measurements_get_regression_or_a_message():
 
 
 def test_features_keep_their_places_as_categories_words_and_keys_arrive():
-    expansion = Expansion("raw", setaccio.TextVectorizer(use_idf=False))
+    expansion = Expansion("raw", setaccio.TextVectorizer(idf_power=0))
     batches = [
         ([{"colour": "red", "size": 2}], ["alpha"]),
         ([{"colour": "blue", "size": 3}, {"colour": "red", "shape": "round"}], ["beta", "alpha"]),

@@ -145,8 +145,10 @@ def _preparation(name: str, params: Mapping[str, Any], X: Any, found: Survey) ->
     numbers = _expansion(name, params, X, found) if name != "rote" else None
     expansion = None
     if numbers is not None:
-        letters = {"char_ngram_range": (2, 4)} if found.terse else {}
-        expansion = Expansion(numbers, setaccio.TextVectorizer(**letters) if text else None)
+        options: dict[str, Any] = {"char_ngram_range": (2, 4)} if found.terse else {}
+        if name not in WINNOWS:  # a distance is better off with the usual weights
+            options["idf_power"] = 1
+        expansion = Expansion(numbers, setaccio.TextVectorizer(**options) if text else None)
     if inputs.is_matrix(X):
         bits = found.shape == "bits" and sparse.issparse(X)
         return Preparation(expansion=expansion, unit_rows=bits and name == "winnow")

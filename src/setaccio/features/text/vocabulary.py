@@ -5,13 +5,14 @@ million longer ones, the odds that any two do are about three in a million.
 """
 
 import secrets
+import unicodedata
 from typing import Any
 
 import numpy as np
 
 from setaccio.compute import vector as v
 from setaccio.compute.jit import inline, kernel
-from setaccio.features.text_terms import PADDING, Terms
+from setaccio.features.text.terms import PADDING, Terms
 from setaccio.storable import require, storable
 
 _NEWLINE = ord("\n")
@@ -30,6 +31,7 @@ class Vocabulary:
         self._starts = np.zeros(1, np.int64)  # of each line, and of the next
         self._frequencies = np.zeros(0, np.int64)
         self._slots = np.zeros((2, 2), np.uint64)  # open addressing: a hash, and its number + 1
+        self._names: list[str] = []
 
     def __len__(self) -> int:
         return self._size
@@ -38,34 +40,38 @@ class Vocabulary:
     def frequencies(self) -> np.ndarray:
         return self._frequencies[: self._size]
 
-    def names(self, numbers: np.ndarray | slice) -> list[str]:
-        lines, starts = self._lines.data, self._starts[: self._size + 1]
-        spans = zip(starts[:-1][numbers].tolist(), starts[1:][numbers].tolist(), strict=True)
-        return [str(lines[start : end - 1], "utf-8") for start, end in spans]
+    def names(self) -> list[str]:
+        """The terms as people write them. The list is kept for the next call: do not change it."""
+        if (count := len(self._names)) < self._size:
+            lines = str(
+                self._lines.data[self._starts[count] : self._starts[self._size] - 1], "utf-8"
+            )
+            self._names[count:] = unicodedata.normalize("NFC", lines).split("\n")
+        return self._names
 
     def look_up(self, terms: Terms) -> np.ndarray:
         """Each term's number, or -1. Several threads may do this at once."""
-        keys = np.empty(_AHEAD, np.uint64)
+        keys = np.empty((_AHEAD, 2), np.uint64)
         numbers = np.empty(len(terms.spans), np.int32)
         _look_up(terms.text, terms.spans, keys, numbers, self._slots, _SCATTER)
         return numbers
 
     def admit(self, terms: Terms, numbers: np.ndarray, limit: int) -> None:
         """Number the terms that `numbers` has as -1, in place, until there are `limit` in all."""
-        unknown = np.flatnonzero(numbers < 0)
-        if not len(unknown):
+        if self._size >= limit:
             return
-        spans, found = terms.spans.take(unknown, axis=0), np.empty(len(unknown), np.int64)
-        size = max(self._size, min(self._size + len(unknown), limit))
-        self._reserve(size, int(self._starts[self._size] + (spans[:, 1] - spans[:, 0] + 1).sum()))
-        table = self._slots, _SCATTER, self._lines, self._starts, self._size
-        self._size = _number_terms(terms.text, spans, found, *table, size)
-        numbers[unknown] = found
+        count, n_bytes = _measure_unknown(terms.spans, numbers)
+        if count:
+            size = min(self._size + count, limit)
+            self._reserve(size, int(self._starts[self._size]) + n_bytes)
+            table = self._slots, _SCATTER, self._lines, self._starts, self._size
+            self._size = _number_terms(terms.text, terms.spans, numbers, *table, size)
 
     def select(self, numbers: np.ndarray) -> "Vocabulary":
         """A vocabulary of the given terms alone."""
-        chosen, lines = Vocabulary(), "".join(f"{name}\n" for name in self.names(numbers))
-        chosen.__setstate__({"terms": lines.encode(), "documents": self.frequencies[numbers]})
+        lines, chosen = self.__getstate__()["terms"].splitlines(keepends=True), Vocabulary()
+        terms = b"".join(map(lines.__getitem__, numbers.tolist()))
+        chosen.__setstate__({"terms": terms, "documents": self.frequencies[numbers]})
         return chosen
 
     def _reserve(self, size: int, n_bytes: int) -> None:
@@ -82,7 +88,7 @@ class Vocabulary:
         spans = np.column_stack([self._starts[:count], self._starts[1 : count + 1] - 1])
         slots = np.zeros((2 << room.bit_length(), 2), np.uint64)
         table = slots, _SCATTER, self._lines, self._starts, 0
-        self._size = _number_terms(self._lines, spans, np.empty(count, np.int64), *table, count)
+        self._size = _number_terms(self._lines, spans, np.full(count, -1, np.int32), *table, count)
         self._slots = slots
 
     def __getstate__(self) -> dict[str, Any]:
@@ -96,7 +102,7 @@ class Vocabulary:
         require(frequencies.shape == (count,), "a frequency for each term")
         self._lines = np.frombuffer(terms + bytes(PADDING), np.uint8).copy()
         self._starts = np.r_[0, np.flatnonzero(self._lines == _NEWLINE) + 1]
-        self._frequencies = frequencies
+        self._frequencies, self._names = frequencies, []
         self._index(count, count)
 
     def check_state(self) -> None:
@@ -137,9 +143,8 @@ def _home(slots: np.ndarray, key: np.uint64, scatter: np.uint64) -> np.uint64:
 
 
 @inline
-def _probe(slots: np.ndarray, key: np.uint64, scatter: np.uint64) -> np.uint64:
-    """The slot that holds `key`, or the empty one that would."""
-    slot = _home(slots, key, scatter)
+def _probe(slots: np.ndarray, key: np.uint64, slot: np.uint64) -> np.uint64:
+    """From its home `slot` on, the one that holds `key`, or the empty one that would."""
     while slots[slot, 0] != key and slots[slot, 1]:
         slot = slot + np.uint64(1) & np.uint64(len(slots) - 1)
     return slot
@@ -154,16 +159,27 @@ def _look_up(
     slots: np.ndarray,
     scatter: np.uint64,
 ) -> None:
-    """Write each term's number, or -1. `keys` is room for some of their hashes."""
+    """Write each term's number, or -1. `keys` is room for some of their hashes and homes."""
     for first in range(0, len(spans), len(keys)):
         count = min(len(keys), len(spans) - first)
         for n in range(count):
             term = np.uint64(first + n)
-            keys[n] = key = _hash(text, spans[term, 0], spans[term, 1])
-            v.prefetch(slots, 2 * np.int64(_home(slots, key, scatter)))
+            keys[n, 0] = key = _hash(text, spans[term, 0], spans[term, 1])
+            keys[n, 1] = home = _home(slots, key, scatter)
+            v.prefetch(slots, 2 * np.int64(home))
         for n in range(count):
-            number = slots[_probe(slots, keys[n], scatter), 1]
+            number = slots[_probe(slots, keys[n, 0], keys[n, 1]), 1]
             numbers[np.uint64(first + n)] = np.int64(number) - 1
+
+
+@kernel
+def _measure_unknown(spans: np.ndarray, numbers: np.ndarray) -> tuple[int, int]:
+    """How many terms have the number -1, and the bytes of their lines."""
+    count = n_bytes = 0
+    for term in range(len(numbers)):
+        if numbers[term] < 0:
+            count, n_bytes = count + 1, n_bytes + spans[term, 1] - spans[term, 0] + 1
+    return count, n_bytes
 
 
 @kernel
@@ -178,15 +194,17 @@ def _number_terms(
     size: int,
     limit: int,
 ) -> int:
-    """Write each term's number. Enter new terms while there are under `limit`; the rest get -1.
+    """Number the terms that `numbers` has as -1, entering new ones while there are under `limit`.
 
     `slots` has a power of two of rows, over `limit`, and `lines` and `starts` have room for
     every term. Returns the new `size`.
     """
     for term in range(len(spans)):
+        if numbers[term] >= 0:
+            continue
         start, end = spans[term, 0], spans[term, 1]
         key = _hash(text, start, end)
-        slot = _probe(slots, key, scatter)
+        slot = _probe(slots, key, _home(slots, key, scatter))
         if size < limit and not slots[slot, 1]:
             for place in range(start, end):
                 lines[starts[size] + place - start] = text[place]
