@@ -14,6 +14,7 @@ from sklearn.preprocessing import normalize
 from setaccio import BalancedWinnow
 from setaccio.winnow import mix
 from tests.reference import winnow as reference
+from tests.winnow import differential
 
 
 def linear(count, width=10, noise=0.0, seed=0, cut=0.0):
@@ -147,6 +148,23 @@ def test_sparse_rows_grow_wider():
     assert model.coef_.tolist() == BalancedWinnow().partial_fit(X, y).coef_.tolist()
     with pytest.raises(ValueError, match="expecting 40 features"):
         model.predict(X[:, :39])
+
+
+def test_a_widened_model_takes_dicts_by_column_number():
+    X, y = sparse.csr_array(np.tril(np.ones((6, 6)))), [0, 1] * 3
+    model = BalancedWinnow().partial_fit(X[:2, :2], y[:2])
+    for row in range(2, 6):
+        model.widen(row + 1).learn_one(dict.fromkeys(range(row + 1), 1), y[row])
+    assert model.coef_.tolist() == BalancedWinnow().partial_fit(X, y).coef_.tolist()
+    with pytest.raises(ValueError, match="narrowed"):
+        model.widen(5)
+    with pytest.raises(ValueError, match="beyond"):
+        model.partial_fit(X, y, sample_weight=1e308)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_scaling_follows_the_reference(seed):
+    differential.check_balanced(seed)
 
 
 def test_irrelevant_features_cost_little():

@@ -13,6 +13,7 @@ from scipy import sparse
 import setaccio
 from setaccio import BalancedWinnow, Winnow1, Winnow2
 from setaccio.winnow import loop
+from tests.winnow.differential import as_dicts
 
 LEARNERS = [
     partial(Winnow1, threshold=6),
@@ -32,10 +33,6 @@ def stream(count=700, width=25, n_classes=10, seed=0):
     y = ((X > 0) @ rng.normal(size=(width, n_classes))).argmax(axis=1)
     y = np.minimum(y, np.arange(count) // 20)
     return X, np.array(list("qwertyuiop"))[y]
-
-
-def as_dicts(X):
-    return [{column: value for column, value in enumerate(row) if value} for row in X.tolist()]
 
 
 def assert_same(model, other, X):

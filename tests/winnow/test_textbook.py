@@ -6,10 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
 
 from setaccio import Winnow1, Winnow2, mistake_bound
-from tests.reference import winnow as reference
+from tests.winnow import differential
 
 WEKA = Path("/usr/share/java/weka.jar")
 LECTURE = [[1, 1, 0, 0], [0, 1, 1, 0], [0, 0, 0, 1]], [1, 0, 1]
@@ -27,29 +26,14 @@ def test_the_worked_example(learner, weights):
         assert (model.coef_.tolist(), model.mistakes_) == ([weights], 3)
 
 
-@pytest.mark.parametrize("learner", [Winnow1, Winnow2])
 @pytest.mark.parametrize("seed", range(12))
-def test_each_class_follows_the_reference(learner, seed):
-    rng = np.random.default_rng(seed)
-    width, n_classes = rng.integers(1, 30), rng.choice([2, 3, 8, 11])
-    X = rng.integers(1, 9, (300, width)) * (rng.random((300, width)) < 0.3)
-    y = np.sort(rng.integers(n_classes, size=300))[:: rng.choice([1, -1])] + rng.integers(
-        2, size=300
-    )
-    y %= n_classes
-    alpha, threshold, weight = rng.choice([2, 4, 1.5]), rng.choice([1, 4, 7.3]), rng.choice([1, 2])
-    model = learner(alpha, threshold, weight)
-    for rows in np.array_split(np.arange(300), 7):
-        model.partial_fit(sparse.csr_array(X[rows]) if seed % 2 else X[rows], y[rows])
-    settings = {"alpha": float(alpha), "threshold": float(threshold), "weight": int(weight)}
-    for place, label in enumerate(model.classes_[-len(model.coef_) :]):
-        weights, mistakes = reference.textbook(
-            X, y == label, **settings, eliminate=learner is Winnow1
-        )
-        np.testing.assert_allclose(model.coef_[place], weights, rtol=1e-14 * (alpha == 1.5))
-        assert np.ravel(model.mistakes_)[place] == mistakes
-    sums = (X > 0) @ model.coef_.T - threshold
-    np.testing.assert_allclose(model.decision_function(X), sums.squeeze(), atol=1e-12)
+def test_each_class_follows_the_reference(seed):
+    differential.check_textbook(seed)
+
+
+def test_fit_stops_after_a_pass_without_a_mistake():
+    X = np.random.default_rng(0).random((300, 20)) < 0.2
+    assert Winnow1().fit(X, X[:, :3].any(axis=1)).n_iter_ == 2
 
 
 def test_a_sum_at_the_threshold_predicts_0_and_the_least_excess_predicts_1():
@@ -138,6 +122,8 @@ def test_negations_and_the_rule():
     model = Winnow1(negations=True, max_iter=50).fit(X, y)
     assert model.score(X, y) == 1
     assert str(model) == "yes if a or not d, else no"
+    assert model.features_ == list("abcde")
+    assert Winnow1(negations=True).fit(X.to_numpy(), y).features_ == [0, 1, 2, 3, 4]
     assert model.coef_.shape == model.negated_coef_.shape == (1, 5)
     assert [model.predict_one(x) for x in ({"d": 1}, {"b": 1})] == ["no", "yes"]
     assert model.explain(X[y == "yes"][lambda rows: ~rows.a])[0].terms[0].feature == "not d"

@@ -96,6 +96,18 @@ class BalancedWinnow(Winnow):
         self._learn(self._take_in(X, y, sample_weight, classes))
         return self
 
+    def widen(self, n_features: int) -> Self:
+        """Add columns that no row has had yet, as when a vocabulary has grown."""
+        self._require_fitted()
+        if n_features != self.n_features_in_:
+            if n_features < self.n_features_in_ or not self._is_numbered():
+                raise ValueError(
+                    "Only a model of numbered columns can be widened, and none narrowed."
+                )
+            self.table_.widen(int(n_features))
+            self.n_features_in_ = int(n_features)
+        return self
+
     @property
     def intercept_(self) -> np.ndarray:
         """The score of a row of zeros, for each row of ``coef_``."""
@@ -132,13 +144,16 @@ class BalancedWinnow(Winnow):
         self.multilabel_, moved = True, np.arange(known) if shape[1] > known else None
         return Coding(np.arange(shape[1]), marks.indices, moved), marks.indptr.astype(np.int64)
 
+    def _is_numbered(self) -> bool:
+        table = self.table_
+        return 0 < table.width == table.n_features and not hasattr(self, "feature_names_in_")
+
     def _check_width(self, X: Any, *, learning: bool) -> None:
         """Sparse rows may be wider than the model, which then grows if its columns are numbered."""
         if X.shape[1] > getattr(self, "n_features_in_", X.shape[1]) and sparse.issparse(X):
             if not learning:
                 return
-            table = self.table_
-            if table.n_features == table.width and not hasattr(self, "feature_names_in_"):
+            if self._is_numbered():
                 self.n_features_in_ = X.shape[1]
         super()._check_width(X, learning=learning)
 

@@ -20,7 +20,7 @@ from setaccio.learner import (
 from setaccio.storable import require
 from setaccio.winnow import named
 from setaccio.winnow.loop import learn_rows
-from setaccio.winnow.matrices import as_matrix, rows_to_learn
+from setaccio.winnow.matrices import LARGEST, as_matrix, rows_to_learn
 from setaccio.winnow.named import Example, Named, Source
 from setaccio.winnow.rows import Rows, Targets
 from setaccio.winnow.shortcut import UNREADABLE, Shortcut
@@ -106,6 +106,8 @@ class OnlineLearner(Classifier):
         if self._binary and sample_weight is not None:
             raise ValueError(f"{type(self).__name__} takes no sample weights.")
         weights = check_sample_weight(sample_weight, len(rows.first), allow_all_zero=fitted)
+        if sample_weight is not None and weights.max() > LARGEST:
+            raise ValueError(f"sample_weight is beyond {LARGEST:g} at row {weights.argmax()}.")
         coding, starts = self._code(y, len(weights), classes)
         class_weights = self._class_weights(coding.classes)
 

@@ -7,25 +7,20 @@ all together, and each row then takes Winnow's compiled way for dicts.
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from setaccio.workflow import inputs
 from setaccio.workflow.answers import Answers
 from setaccio.workflow.model import Model
 
-_FEWEST = 4
-_WORDS_A_ROW = 4000  # Winnow indexes this many columns for dicts in the time that a row saves
-
 
 def suits(model: Model, y: list[np.ndarray]) -> bool:
-    """Whether `take_turns` serves this fitted model and these rows' labels, and saves time."""
+    """Whether `take_turns` serves this fitted model and these rows' labels."""
     learner, preparation = model.learner_, model.preparation_
     return (
         (model.learner_name_, model.task_) == ("winnow", "classify")
         and bool(preparation.text)
         and preparation.columns == []
         and learner.max_features is None
-        and len(y) >= _FEWEST + learner.n_features_in_ // _WORDS_A_ROW
         and {label.item() for label in y} <= set(model.classes_.tolist())
     )
 
@@ -37,10 +32,7 @@ def take_turns(model: Model, X: list[Any], y: list[np.ndarray]) -> Answers:
     vectorizer = preparation.expansion.vectorizer
     assert vectorizer is not None
     rows = vectorizer.transform_in_turn(inputs.documents(X, preparation.text))
-    width = max(len(vectorizer.vocabulary_), learner.n_features_in_)
-    # A row of no weight teaches nothing, and makes room for the new words.
-    blank = sparse.csr_array((1, width), dtype=np.float32)
-    learner.partial_fit(blank, model.classes_[:1], sample_weight=0)
+    learner.widen(max(len(vectorizer.vocabulary_), learner.n_features_in_))
     chances = []
     for (before, after), label in zip(rows, y, strict=True):
         chances.append(list(learner.predict_proba_one(before).values()))
