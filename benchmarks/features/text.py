@@ -45,7 +45,10 @@ def fit_transform(form: str, size: int) -> Contest:
 @feature("`TextVectorizer.transform`", ["list"], (150, 2_000, 20_000))
 def transform(_: str, size: int) -> Contest:
     texts = messages(size)[0]
-    ours, theirs = TextVectorizer(idf_power=1).fit(texts), TfidfVectorizer(sublinear_tf=True).fit(texts)
+    ours, theirs = (
+        TextVectorizer(idf_power=1).fit(texts),
+        TfidfVectorizer(sublinear_tf=True).fit(texts),
+    )
 
     def check(X: Any, others: dict[str, Any]) -> None:
         order = ours.get_feature_names_out().argsort()

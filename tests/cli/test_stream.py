@@ -173,7 +173,7 @@ def test_texts_that_come_together_are_learned_as_if_one_by_one(run, monkeypatch)
     calls, take_turns = [], turns.take_turns
     monkeypatch.setattr(turns, "take_turns", lambda *given: calls.append(1) or take_turns(*given))
     together = replies(run("stream a --proba --text text", stdin="\n".join(sent)))
-    monkeypatch.setattr(turns, "_FEWEST", 999)
+    monkeypatch.setattr(turns, "suits", lambda *_: False)
     alone = replies(run("stream b --proba --text text", stdin="\n".join(sent)))
     assert len(calls) == 2
     for ours, theirs in zip(together[1:], alone[1:], strict=True):

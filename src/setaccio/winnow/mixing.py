@@ -64,10 +64,10 @@ def mix(models: Sequence[BalancedWinnow], start: BalancedWinnow | None = None) -
 def _pool_scales(table: Table, parts: list[Table]) -> None:
     counts, means, deviations = (
         np.array([getattr(part.scales, name)[: table.width] for part in parts])
-        for name in ("count", "mean", "deviations")
+        for name in ("nonzeros", "mean", "deviations")
     )
     scales, held = table.scales, slice(table.width)
-    scales.count[held] = counts.mean(axis=0)
+    scales.nonzeros[held] = counts.mean(axis=0)
     scales.mean[held] = (counts * means).sum(axis=0) / counts.sum(axis=0).clip(1e-300)
     scales.deviations[held] = (deviations + counts * (means - scales.mean[held]) ** 2).mean(axis=0)
     rescale(scales, table.model.totals, np.arange(table.width, dtype=np.uint32))

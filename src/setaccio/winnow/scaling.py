@@ -33,7 +33,7 @@ class Scales(NamedTuple):
 
     centre: np.ndarray
     factor: np.ndarray
-    count: np.ndarray  # of the observed values that were not 0
+    nonzeros: np.ndarray  # how many observed values were not 0
     mean: np.ndarray  # of those
     deviations: np.ndarray  # the sum of their squares
     is_common: np.ndarray
@@ -167,14 +167,14 @@ def count_unscaled(totals: Any, rows: Rows) -> int:
 def rescale(scales: Scales, totals: Any, columns: np.ndarray) -> None:
     """Bring `columns`, and all the common ones, up to date with their statistics."""
     for column in columns:
-        if scales.count[column] and not scales.is_common[column]:
+        if scales.nonzeros[column] and not scales.is_common[column]:
             _bring_into_range(scales, column)
-            if 4 * scales.count[column] > totals.observed:
+            if 4 * scales.nonzeros[column] > totals.observed:
                 scales.common[totals.common], scales.is_common[column] = column, True
                 totals.common += 1
     candidates, totals.common = scales.common[: totals.common], 0
     for column in candidates:
-        count, mean = scales.count[column], scales.mean[column]
+        count, mean = scales.nonzeros[column], scales.mean[column]
         share = min(1.0, count / totals.observed)
         if share < 0.125:
             _bring_into_range(scales, column)
@@ -190,7 +190,7 @@ def rescale(scales: Scales, totals: Any, columns: np.ndarray) -> None:
 
 @inline
 def _bring_into_range(scales: Scales, column: int) -> None:
-    square = scales.deviations[column] / scales.count[column] + scales.mean[column] ** 2
+    square = scales.deviations[column] / scales.nonzeros[column] + scales.mean[column] ** 2
     size = max(np.sqrt(square), 1e-100)
     scales.factor[column] = min(max(size, _FAINT), 1.0) / size
     scales.centre[column], scales.is_common[column] = 0, False
@@ -203,9 +203,9 @@ def _observe(scales: Scales, totals: Any, row: Row) -> None:
     for place in range(len(row.values)):
         column, value = row.columns[place], row.values[place]
         if value:
-            scales.count[column] += 1
+            scales.nonzeros[column] += 1
             surprise = value - scales.mean[column]
-            scales.mean[column] += surprise / scales.count[column]
+            scales.mean[column] += surprise / scales.nonzeros[column]
             scales.deviations[column] += surprise * (value - scales.mean[column])
     rescale(scales, totals, row.columns)
 

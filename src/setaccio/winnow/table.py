@@ -230,7 +230,7 @@ class Table:
         weights = model.weights[blocks, :count, lanes]
         learned = weights.any(axis=0) | bool(self.initial_weight)
         scales = self.scales if self.is_scaled else Scales.blank(0)
-        measured = np.flatnonzero(scales.count)
+        measured = np.flatnonzero(scales.nonzeros)
         return {
             "initial_weight": self.initial_weight,
             "width": self.width,
@@ -281,7 +281,9 @@ class Table:
         totals = self.model.totals
         require(abs(totals["sharpness"]) < 10 and totals["observed"] >= 0, "totals in range")
         if self.is_scaled:
-            require(min(self.scales.count.min(), self.scales.factor.min()) >= 0, "scales from 0 up")
+            require(
+                min(self.scales.nonzeros.min(), self.scales.factor.min()) >= 0, "scales from 0 up"
+            )
 
 
 def _doubled(size: int, needed: int) -> int:
