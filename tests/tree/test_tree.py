@@ -1,10 +1,11 @@
 import json
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.datasets import load_digits, load_wine
 from sklearn.model_selection import cross_val_score
@@ -12,7 +13,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import setaccio
 from setaccio import LazyTreeClassifier
-from setaccio.tree import forest, sapling
+from setaccio.tree import forest, ranks, sapling
+from tests.reference import gain_ratio
 from tests.reference import tree as reference
 
 KINDS = [{}, {"criterion": "entropy"}, {"n_trees": 5, "random_state": 0}]
@@ -43,6 +45,15 @@ def test_entropy_predicts_what_eager_id3_does(seed, gaps, kinds):
     expected = reference.predict(rows[60:], labels[60:], rows[:80])
     assert tree.predict(rows[:80]).tolist() == expected
     assert [max(sorted(e.counts), key=e.counts.get) for e in tree.explain(rows[:80])] == expected
+
+
+@pytest.mark.parametrize("kinds", ["wwww", "wfi"])
+@pytest.mark.parametrize("gaps", [0, 0.15])
+def test_gain_ratio_gives_the_probabilities_of_its_definition(gaps, kinds):
+    rows, labels = random_table(7, 100, kinds, gaps)
+    expected = [gain_ratio.probabilities(rows[15:], labels[15:], row) for row in rows[:20]]
+    tree = LazyTreeClassifier().fit(rows[15:], labels[15:])
+    assert_allclose(tree.predict_proba(rows[:20]), expected, atol=1e-7)
 
 
 @pytest.mark.parametrize("name", ["weather.nominal", "contact-lenses"])
@@ -95,6 +106,36 @@ def test_batches_threads_and_growth_change_nothing(params, monkeypatch):
     assert_array_equal(pickle.loads(pickle.dumps(tree)).predict_proba(rows[:40]), expected)
 
 
+@pytest.mark.parametrize("params", KINDS)
+def test_each_new_row_counts_as_if_it_had_been_fitted(params):
+    rows, labels = random_table(8, 70, "wfif", gaps=0.1)
+    for row in rows[:30]:
+        row[3] = 1.5
+    rows[50][0], labels[60] = "a first word", -1
+    tree = LazyTreeClassifier(**params)
+    for count in range(1, 71):
+        tree.partial_fit(rows[count - 1 : count], labels[count - 1 : count])
+        fresh = LazyTreeClassifier(**params).fit(rows[:count], labels[:count])
+        assert_array_equal(tree.predict_proba(rows), fresh.predict_proba(rows))
+
+
+@pytest.mark.parametrize("params", KINDS)
+def test_earlier_calls_and_other_threads_change_no_answer(params):
+    rows, labels = random_table(9, 300, "wfif")
+    rows[20:40] = [[None, *row[1:]] for row in rows[20:40]]
+    tree = LazyTreeClassifier(**params).fit(rows[40:], labels[40:])
+    expected = pickle.loads(pickle.dumps(tree)).explain(rows[:40])
+    tree.explain(rows[:1], feature_names="abcd")[0].ids.clear()
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(lambda row: tree.explain([row])[0], rows[:40])) == expected
+
+
+def test_values_that_differ_only_in_their_last_bits_are_put_in_order():
+    X = 1 + np.random.default_rng(0).permutation(500)[:, None] * 2.0**-52
+    y = X[:, 0] > 1 + 123 * 2.0**-52
+    assert len(LazyTreeClassifier().fit(X, y).explain(X[:1])[0].steps) == 1
+
+
 def test_the_order_of_rows_changes_nothing():
     rows, labels = random_table(3, 120, "wwww")
     forward = LazyTreeClassifier().fit(rows[60:], labels[60:])
@@ -102,8 +143,10 @@ def test_the_order_of_rows_changes_nothing():
     assert_array_equal(forward.predict_proba(rows), backward.predict_proba(rows))
 
 
+@pytest.mark.parametrize("thin", [0, 1])
 @pytest.mark.parametrize("params", KINDS)
-def test_sparse_rows_answer_as_dense_ones(params):
+def test_sparse_rows_answer_as_dense_ones(params, thin, monkeypatch):
+    monkeypatch.setattr(ranks, "_THIN", thin)
     X, y = load_digits(return_X_y=True)
     X = np.where(X > 0, X - 4.5 + np.random.default_rng(0).random(X.shape) * (np.arange(64) % 2), 0)
     expected = LazyTreeClassifier(**params).fit(X[200:], y[200:]).predict_proba(X[:200])

@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 from setaccio.learner import Rows, raise_winners
 from setaccio.learner.tabular import TableClassifier
 from setaccio.storable import require, storable
-from setaccio.tree.explanation import Narrator, Path, PathExplanation
+from setaccio.tree.explanation import Narrator, PathExplanation
 from setaccio.tree.forest import Forest, Settings
 from setaccio.tree.lines import as_lines
 
@@ -81,18 +81,20 @@ class LazyTreeClassifier(TableClassifier):
             winners, surest, agreeing = self._poll(forest, queries)
             classes = self.classes_.tolist()
             narrator = Narrator(forest.training, self.encoder_, classes, self.store_, feature_names)
-            paths: dict[int, Path] = {}
+            paths = {}
             for tree in set(surest.tolist()):
                 places = np.flatnonzero(surest == tree)
                 lines = as_lines(queries if self.n_trees == 1 else queries[places])
                 found = narrator.paths(forest.sapling(tree, True), lines)
                 paths.update(zip(places.tolist(), found, strict=True))
-        return [
-            PathExplanation(classes[winner], steps, dict(counts), list(ids), agree, self.n_trees)
-            for winner, agree, (_, (steps, counts, ids)) in zip(
-                winners.tolist(), agreeing.tolist(), sorted(paths.items()), strict=True
-            )
-        ]
+        explanations = []
+        for row, (winner, agree) in enumerate(
+            zip(winners.tolist(), agreeing.tolist(), strict=True)
+        ):
+            path, ids = paths[row]
+            reasons = path.steps, dict(path.counts), list(ids), agree, self.n_trees
+            explanations.append(PathExplanation(classes[winner], *reasons))
+        return explanations
 
     def check_state(self) -> None:
         super().check_state()

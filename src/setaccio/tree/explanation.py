@@ -15,7 +15,7 @@ from setaccio.learner.store import Store
 from setaccio.tree.lines import Lines
 from setaccio.tree.ranks import GAP
 from setaccio.tree.sapling import Sapling
-from setaccio.tree.state import EVERY_VALUE, NONE, ROW_BITS, THRESHOLD, Training, Tree
+from setaccio.tree.state import EVERY_VALUE, NONE, ROW_BITS, TEST, THRESHOLD, Training, Tree
 
 MOST_CANDIDATES = 100
 MOST_IDS = 100
@@ -97,7 +97,7 @@ class Path(NamedTuple):
 
     steps: tuple[Step, ...]
     counts: tuple[tuple[Any, int], ...]
-    ids: tuple[Any, ...]
+    members: slice
 
 
 class Narrator:
@@ -123,8 +123,8 @@ class Narrator:
         )
         self._name: Callable[[int], str] = known.__getitem__ if known else "x{}".format
 
-    def paths(self, sapling: Sapling, queries: Lines) -> list[Path]:
-        """Each query's path in a thorough tree."""
+    def paths(self, sapling: Sapling, queries: Lines) -> list[tuple[Path, list[Any]]]:
+        """Each query's path in a thorough tree, and the first ids at its end."""
         paths: list[Any] = [None] * (len(queries.starts) - 1)
         for asked, ends in sapling.ends(queries, 1):
             notes = sapling.notes
@@ -132,7 +132,10 @@ class Narrator:
                 notes.clear()
             notes["names"] = self._given_names
             for query, end in zip(asked.tolist(), ends.tolist(), strict=True):
-                paths[query] = notes.get(end) or self._path(sapling.tree, end, notes)
+                if ("end", end) not in notes:
+                    path = self._path(sapling.tree, end, notes)
+                    notes["end", end] = path, self._ids(sapling.tree.members[path.members])
+                paths[query] = notes["end", end]
         return paths
 
     def _path(self, tree: Tree, end: int, notes: dict[Any, Any]) -> Path:
@@ -147,9 +150,7 @@ class Narrator:
             halfway = test != NONE and tree.tests[test]["drawn"] == 0
             if path is None or not (halfway or start == stop):
                 steps = () if path is None else self._steps(tree, number, parent, via, path, notes)
-                path = Path(
-                    steps, self._counts(tree.counts[number]), self._ids(tree.members[start:stop])
-                )
+                path = Path(steps, self._counts(tree.counts[number]), slice(start, stop))
             notes[number] = path
         assert path is not None
         return path
@@ -157,12 +158,12 @@ class Narrator:
     def _counts(self, counts: np.ndarray) -> tuple[tuple[Any, int], ...]:
         return tuple(pair for pair in zip(self._classes, counts.tolist(), strict=True) if pair[1])
 
-    def _ids(self, members: np.ndarray) -> tuple[Any, ...]:
+    def _ids(self, members: np.ndarray) -> list[Any]:
         rows = (members & (1 << ROW_BITS) - 1).astype(np.intp)
         if len(rows) > MOST_IDS:
             rows = np.partition(rows, MOST_IDS)[:MOST_IDS]
         rows.sort()
-        return tuple(self._store.ids_of(rows).tolist())
+        return self._store.ids_of(rows).tolist()
 
     def _steps(
         self, tree: Tree, number: int, parent: int, via: int, above: Path, notes: dict[Any, Any]
@@ -186,21 +187,25 @@ class Narrator:
 
     def _candidates(self, tree: Tree, node: int, drawn: int) -> tuple[Candidate, ...]:
         """The best tests among the first `drawn` columns of a node."""
-        numbers = np.empty(drawn, np.int64)
-        tests = tree.tests[numbers[: _list_tests(tree, node, drawn, numbers)]]
-        best = tests[np.argsort(-tests["score"], kind="stable")[:MOST_CANDIDATES]]
-        columns, values = best["column"].tolist(), best["most"].tolist()
-        for place in np.flatnonzero(~self._numeric[columns] | (best["low"] == GAP)).tolist():
+        best = np.empty(drawn, TEST)
+        best = best[: _list_tests(tree, node, drawn, best)]
+        order = (-best["score"]).argsort(kind="stable")[:MOST_CANDIDATES]
+        columns, lows = best["column"].take(order), best["low"].take(order)
+        values, gains, scores = (
+            best[name].take(order).tolist() for name in ("most", "gain", "score")
+        )
+        for place in (self._worded.take(columns) | (lows == GAP)).nonzero()[0].tolist():
             whole = self._training.forms[columns[place]] == EVERY_VALUE
-            low = GAP if whole else best["low"][place]
+            low = GAP if whole else lows[place]
             values[place] = self._value(columns[place], low, values[place])
-        fields = map(self._name, columns), values, best["gain"].tolist(), best["score"].tolist()
+        fields = map(self._name, columns.tolist()), values, gains, scores
         return tuple(map(tuple.__new__, repeat(Candidate), zip(*fields, strict=True)))
 
     @cached_property
-    def _numeric(self) -> np.ndarray:
+    def _worded(self) -> np.ndarray:
+        """Whether each column's values are shown as more than numbers."""
         kinds = self._encoder.kinds if self._encoder else ["number"] * len(self._training.forms)
-        return np.array([kind == "number" for kind in kinds])
+        return np.array([kind != "number" for kind in kinds])
 
     def _value(self, column: int, low: int, value: float) -> Any:
         """A test's threshold or category. None for a boolean, or a test of presence."""
@@ -213,8 +218,9 @@ class Narrator:
 
 
 @kernel
-def _list_tests(tree: Tree, node: int, drawn: int, numbers: np.ndarray) -> int:
+def _list_tests(tree: Tree, node: int, drawn: int, out: np.ndarray) -> int:
     test, count = tree.nodes[node].test, 0
     while test != NONE and tree.tests[test].drawn <= drawn:
-        numbers[count], count, test = test, count + 1, tree.tests[test].next
+        out[count] = tree.tests[test]
+        count, test = count + 1, tree.tests[test].next
     return count
