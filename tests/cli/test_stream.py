@@ -175,7 +175,7 @@ def test_texts_that_come_together_are_learned_as_if_one_by_one(run, monkeypatch)
     together = replies(run("stream a --proba --text text", stdin="\n".join(sent)))
     monkeypatch.setattr(turns, "suits", lambda *_: False)
     alone = replies(run("stream b --proba --text text", stdin="\n".join(sent)))
-    assert len(calls) == 2
+    assert len(calls) == 3
     for ours, theirs in zip(together[1:], alone[1:], strict=True):
         assert ours.pop("probabilities") == pytest.approx(theirs.pop("probabilities"), rel=1e-12)
     assert together == alone
