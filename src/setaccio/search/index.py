@@ -22,7 +22,7 @@ from setaccio.search.survey import Survey, section
 COSINE_ZERO = 1e-12
 _OUTLOOK = 8  # each query that has come is taken to promise so many more
 _DRIFT = 0.02
-_TRIVIAL = 1.5e5  # ns in which no engine can be built; as much again for each 5,000 rows
+_TRIVIAL = 1.5e5
 _ONE = (np.zeros(1, np.int64),)
 
 
@@ -105,7 +105,7 @@ class Index(Searcher):
         if self._repeats and outlook < 2 * self._verdict.outlook:
             return
         present = self._query_cost(job)
-        if outlook * present > _TRIVIAL * (1 + shape[0] / 5000):
+        if outlook * present > _least_build(job.rows):
             engine, cost = cheapest(job, outlook)
             if engine is not Direct and cost.build + outlook * cost.query < outlook * present:
                 self._built = None  # free the old one first
@@ -123,6 +123,11 @@ class Index(Searcher):
             return Direct.cost(job).query
         tail = job.rows.shape[0] - self._built.covers
         return cost.query + tail * row_cost(job.rows, job.metric, job.queries)
+
+
+def _least_build(rows: Rows) -> float:
+    """Nanoseconds in which no engine can be built, so that the planner need not be asked."""
+    return _TRIVIAL * ((1 if isinstance(rows, np.ndarray) else 2.5) + rows.shape[0] / 5000)
 
 
 def _lighter(metric: Metric) -> Metric:

@@ -39,7 +39,8 @@ class KdTree:
         leaves = 1 / (1 / wanted + LEAF / count)
         reading = leaves * (6 + 1.5 * width) * (1 if p in (1, 2, math.inf) else 2.5)
         keeping = (job.k + 1) * (30 + 2 * pair_cost(job.rows, job.metric))
-        return Cost(1e5 + count * (28 + 2 * width), 100 + reading + keeping)
+        fixed = 1e5 if isinstance(job.rows, np.ndarray) else 3e5
+        return Cost(fixed + count * (28 + 2 * width), 100 + reading + keeping)
 
     def __init__(self, rows: Rows, members: np.ndarray, metric: Metric, threads: int) -> None:
         self._rows, self._width = rows, rows.shape[1]

@@ -57,7 +57,7 @@ class Flat:
         if job.queries < GROUP:  # then memory sets the pace
             per_byte = max(per_byte, 0.015)
         spreading = 0 if isinstance(job.rows, np.ndarray) else 100 + 3 * values_per_row(job.rows)
-        build = 8e4 + count * (30 + spreading + 0.5 * columns)
+        build = (3e5 if spreading else 8e4) + count * (30 + spreading + 0.5 * columns)
         scan = count * (0.055 + width * per_byte)
         survivors = (job.k + 3) * (1 + math.log(1 + count * width / RUN_BYTES))
         if (cells := cls._cell_count(count)) > 1:
