@@ -1,4 +1,4 @@
-"""The speed of the lazy tree, of tuning, of the mixed distances and of choosing rows."""
+"""The speed of the lazy tree, of tuning and of the mixed distances, on public tables."""
 
 from typing import Any
 
@@ -26,7 +26,7 @@ def adult() -> tuple[Any, np.ndarray, Any, np.ndarray]:
     return train.X, train.y.astype(str), test.X, test.y.astype(str)
 
 
-def one_hot(scale: bool) -> Any:
+def one_hot() -> Any:
     """What a scikit-learn user puts in front of a learner, for a Polars frame."""
     from sklearn.compose import ColumnTransformer
     from sklearn.impute import SimpleImputer
@@ -36,7 +36,7 @@ def one_hot(scale: bool) -> Any:
     def columns(numeric: bool) -> Any:
         return lambda X: [name for name, kind in X.schema.items() if kind.is_numeric() == numeric]
 
-    numbers = make_pipeline(SimpleImputer(), MinMaxScaler()) if scale else "passthrough"
+    numbers = make_pipeline(SimpleImputer(), MinMaxScaler())
     words = OneHotEncoder(handle_unknown="ignore", sparse_output=False, dtype=np.float32)
     return ColumnTransformer(
         [("numbers", numbers, columns(True)), ("words", words, columns(False))]
@@ -118,7 +118,7 @@ def mixed_distances() -> None:
     classes, codes = np.unique(y, return_inverse=True)
 
     def encoded() -> list[np.ndarray]:
-        encoder = one_hot(scale=True)
+        encoder = one_hot()
         return [
             np.ascontiguousarray(part, np.float32)
             for part in (encoder.fit_transform(X), encoder.transform(queries))
@@ -146,40 +146,3 @@ def mixed_distances() -> None:
             as_accurate(truth),
             must=2,
         )
-
-
-@workload
-def choosing_rows() -> None:
-    from imblearn.under_sampling import CondensedNearestNeighbour, EditedNearestNeighbours
-
-    X, names = letter()
-    y = np.unique(names, return_inverse=True)[1]  # the peer takes only numbers
-
-    def same_rows(ours: np.ndarray, theirs: dict[str, Any]) -> None:
-        differing = np.setxor1d(ours, theirs["imbalanced-learn"].sample_indices_)
-        assert len(differing) < 0.04 * len(X), "more differ than tied votes and distances explain"
-
-    editor = EditedNearestNeighbours(sampling_strategy="all", kind_sel="mode", n_jobs=-1)
-    race(
-        "edit, letter",
-        lambda: setaccio.edit(X, y),
-        {"imbalanced-learn": lambda: (editor.fit_resample(X, y), editor)[1]},
-        same_rows,
-        must=2,
-    )
-
-    rows, labels = X[:3000], y[:3000] // 13  # the peer condenses one class, against one other
-
-    def consistent(kept: np.ndarray, _: object) -> None:
-        model = setaccio.KNeighborsClassifier(1).fit(rows[kept], labels[kept])
-        assert model.score(rows, labels) == 1
-        assert len(kept) < len(rows) / 3
-
-    condenser = CondensedNearestNeighbour(random_state=0)
-    race(
-        "condense, 3,000 rows of letter in two classes",
-        lambda: setaccio.condense(rows, labels),
-        {"imbalanced-learn": lambda: condenser.fit_resample(rows, labels)},
-        consistent,
-        must=2,
-    )

@@ -14,6 +14,7 @@ TABLES = """anneal audiology breast-w car colic credit-a credit-g diabetes glass
 hypothyroid ionosphere iris kr-vs-kp segment sonar soybean splice tic-tac-toe vehicle vote
 wine zoo"""
 NUMERIC = "diabetes glass ionosphere iris segment sonar vehicle wine"
+MIXED = "credit-a heart-c hepatitis tic-tac-toe vote zoo"
 
 
 def accuracy(model: Any, X: Any, y: np.ndarray) -> float:
@@ -54,8 +55,29 @@ def noise_columns() -> None:
     for name in NUMERIC.split():
         X, y = table(name)
         noise = np.random.default_rng(0).normal(size=(len(X), 10 * X.shape[1]))
-        clean, noisy = X.to_numpy(), np.hstack([X.to_numpy(), noise])
-        print(
-            f"{name}: clean {accuracy(plain, clean, y):.1f}; with ten noise columns for each, "
-            f"{accuracy(plain, noisy, y):.1f} plain and {accuracy(weighted, noisy, y):.1f} weighted"
+        _compare(name, plain, weighted, X.to_numpy(), np.hstack([X.to_numpy(), noise]), y)
+
+
+@workload
+def shuffled_columns() -> None:
+    """The same for tables with categories. The noise is the real columns, each shuffled."""
+    import polars as pl
+
+    plain = setaccio.KNeighborsClassifier(metric="heom")
+    weighted = setaccio.KNeighborsClassifier(metric="heom", feature_weights="winnow")
+    for name in MIXED.split():
+        X, y = table(name)
+        random = np.random.default_rng(0)
+        noisy = X.with_columns(
+            pl.col(column).gather(random.permutation(len(X))).alias(f"{column} {copy}")
+            for copy in range(10)
+            for column in X.columns
         )
+        _compare(name, plain, weighted, X, noisy, y)
+
+
+def _compare(name: str, plain: Any, weighted: Any, clean: Any, noisy: Any, y: np.ndarray) -> None:
+    print(
+        f"{name}: clean {accuracy(plain, clean, y):.1f}; with ten noise columns for each, "
+        f"{accuracy(plain, noisy, y):.1f} plain and {accuracy(weighted, noisy, y):.1f} weighted"
+    )

@@ -23,7 +23,7 @@ from benchmarks.features.inputs import FORMS, SEED, names, numbers
 from benchmarks.features.table import Contest, feature
 
 FRAMES = "pandas", "Polars", "dicts"
-TEXT = "sparse text"
+TEXT, GAPS = "sparse text", "array, 5% gaps"
 _WORDS = 6
 
 
@@ -42,6 +42,10 @@ def task(interface: str, size: int) -> Task:
     if interface == TEXT:
         return _documents(size)
     X, y, queries, truth = numbers(size)
+    if interface == GAPS:
+        random = np.random.default_rng(SEED)
+        X, queries = (np.where(random.random(a.shape) < 0.05, np.nan, a) for a in (X, queries))
+        return Task(X, y, queries, truth)
     if interface not in FRAMES:
         return Task(FORMS[interface](X), y, FORMS[interface](queries), truth)
     words = names(X)[:_WORDS]
@@ -94,7 +98,7 @@ def _unscaled(interface: str, size: int) -> Task:
     return given._replace(steps=given.steps[:1])
 
 
-@feature("Lazy tree: `fit`, `predict_proba`", FORMS)
+@feature("Lazy tree: `fit`, `predict_proba`", [*FORMS, GAPS])
 def tree(interface: str, size: int) -> Contest:
     peers = {"scikit-learn": DecisionTreeClassifier(random_state=0)}
     return _fit_and_ask(_unscaled(interface, size), setaccio.LazyTreeClassifier(), peers)

@@ -2,8 +2,8 @@
 
 From the bottom up: `ranks` replaces values by ranks; `tally` sorts one column of one node; `gain`
 finds that column's best test; `survey` tries a node's columns; `growth` splits nodes as queries
-come down; `sapling` gives one tree its memory and threads; `forest` keeps the trees of a model.
-`state` has the arrays that they pass around.
+come down, in the room that `arena` makes; `sapling` shares one tree among threads; `forest` keeps
+a model's trees; `explanation` reads their paths. `state` and `lines` have the arrays passed around.
 """
 
 from setaccio.tree.classifier import LazyTreeClassifier

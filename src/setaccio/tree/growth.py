@@ -4,7 +4,7 @@ A query takes the best test whose value it has. It ends at a node where every co
 tried, and none has such a test.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,14 @@ from setaccio.tree.tally import ranks_by_row, row_of
 
 # Oza and Russell's bootstrap: each row draws its own count, so new rows leave the old ones' alone.
 _POISSON = np.repeat(np.arange(6), [94, 94, 47, 16, 4, 1])
+_ABREAST = 64
+
+
+class Effort(NamedTuple):
+    cells: float
+    """About how many to read."""
+    surveys: bool = True
+    """Whether to try columns, or only to split nodes by tests that are already known."""
 
 
 @kernel
@@ -56,10 +64,20 @@ def walk(tree: Tree, queries: Lines, asked: np.ndarray, at: np.ndarray, n_column
 
     Those that have not ended go to the front of `asked`, and are counted.
     """
+    for first in range(0, len(asked), _ABREAST):
+        group = asked[first : first + _ABREAST]
+        moving = len(group)
+        while moving:  # a step for each in turn, so that their loads overlap
+            count, moving = moving, 0
+            for place in range(count):
+                query = group[place]
+                node, at[query] = at[query], _step(tree, queries, query, at[query])[0]
+                group[place], group[moving] = group[moving], query
+                moving += at[query] != node
     waiting = 0
     for query in asked:
-        at[query], test = _follow(tree, queries, query, at[query])
         asked[waiting] = query
+        test = _step(tree, queries, query, at[query])[1]
         waiting += test != NONE or tree.nodes[at[query]].drawn < n_columns
     return waiting
 
@@ -73,42 +91,43 @@ def grow(
     asked: np.ndarray,
     at: np.ndarray,
     space: Workspace,
-    budget: float,
+    effort: Effort,
 ) -> None:
-    """Take each query to its end, until about `budget` cells are read or the `room` runs short."""
-    n_columns = len(training.columns)
+    """Take each query to its end, until the `effort` is spent or the `room` runs short."""
+    n_columns, budget = len(training.columns), effort.cells
     for query in asked:
         while True:
-            at[query], test = _follow(tree, queries, query, at[query])
-            node = tree.nodes[at[query]]
-            if test == NONE and node.drawn == n_columns:
+            number, node = at[query], tree.nodes[at[query]]
+            at[query], test = _step(tree, queries, query, number)
+            if at[query] != number:
+                continue
+            if test == NONE and (node.drawn == n_columns or not effort.surveys):
                 break
             if budget <= 0 or not _has_room(training, tree, room):
                 return
             members, before = tree.members[node.start : node.stop], max(node.drawn, 0)
             if test == NONE:
                 found, drawn = survey(training, members, node.seed, before, space)
-                settle(training, tree, room, at[query], space, found, drawn)
+                settle(training, tree, room, number, space, found, drawn)
                 cells = len(members) * training.cells_a_row / max(n_columns, 1) + 1
                 budget -= (drawn - before) * cells
             else:
-                _split(training, tree, room, at[query], test, space)
+                _split(training, tree, room, number, test, space)
             budget -= len(members)
 
 
 @inline
-def _follow(tree: Tree, queries: Lines, query: int, node: int) -> tuple[int, int]:
-    """The node where a query has no branch to take, and the test that it would take there."""
-    while True:
-        best, test, value = NONE, tree.nodes[np.uint64(node)].test, 0.0
-        if test != NONE:
-            best, value = test, cell(queries, query, tree.tests[np.uint64(test)].column, 0.0)
-            if np.isnan(value):
-                best, value = _best_known(tree.tests, test, queries, query)
-        if best == NONE or tree.tests[np.uint64(best)].child == NONE:
-            return node, best
-        taken = tree.tests[np.uint64(best)]
-        node = taken.child + ((value < taken.least) | (value > taken.most))
+def _step(tree: Tree, queries: Lines, query: int, node: int) -> tuple[int, int]:
+    """Where a query goes from `node`, and by which test. It stays if that has not been split."""
+    test, value = tree.nodes[np.uint64(node)].test, 0.0
+    if test != NONE:
+        value = cell(queries, query, tree.tests[np.uint64(test)].column, 0.0)
+        if np.isnan(value):
+            test, value = _best_known(tree.tests, test, queries, query)
+    if test == NONE or tree.tests[np.uint64(test)].child == NONE:
+        return node, test
+    taken = tree.tests[np.uint64(test)]
+    return taken.child + ((value < taken.least) | (value > taken.most)), test
 
 
 @subroutine
