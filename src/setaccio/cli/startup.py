@@ -29,7 +29,7 @@ class _StandIn(ModuleType):
             del table[key]
 
     def __getattr__(self, attribute: str) -> Any:
-        if attribute.startswith("__") and attribute != "__path__":  # a look, and not a use
+        if attribute.startswith("__") and attribute not in ("__all__", "__path__"):  # only a look
             raise AttributeError(attribute)
         self.withdraw()
         return getattr(import_module(self.__name__), attribute)
