@@ -60,11 +60,3 @@ def multilabel(name: str) -> Split:
     folder = DATA / "multilabel"
     train, test = (setaccio.read(*folder.glob(f"{name}-{part}.*")) for part in ("train", "test"))
     return Split(normalize(train.X), train.y, normalize(test.X), test.y)
-
-
-def gaussian(count: int, width: int, n_classes: int) -> Split:
-    """Dense rows, labelled by a noisy linear rule."""
-    rng = np.random.default_rng(0)
-    X, noise = rng.normal(size=(2 * count, width)), rng.normal(size=(2 * count, n_classes))
-    y = (X @ rng.normal(size=(width, n_classes)) + 0.3 * width**0.5 * noise).argmax(axis=1)
-    return Split(X[:count], y[:count], X[count:], y[count:])

@@ -1,4 +1,4 @@
-"""Winnow and TextVectorizer beside scikit-learn and River."""
+"""Winnow and TextVectorizer on public texts, beside scikit-learn and River."""
 
 import warnings
 from collections import Counter
@@ -65,15 +65,6 @@ def scikit_learn_features() -> None:
 
 
 @workload
-def dense() -> None:
-    for n_classes in (2, 10):
-        split = data.gaussian(50_000, 100, n_classes)
-        for dtype in ("float64", "float32"):
-            typed = split._replace(X=split.X.astype(dtype), test_X=split.test_X.astype(dtype))
-            train_and_predict(f"50,000 x 100 {dtype}, {n_classes} classes", typed)
-
-
-@workload
 def many_labels() -> None:
     train_and_predict("delicious, 983 labels", data.multilabel("delicious"))
 
@@ -113,7 +104,7 @@ def vectorize(title: str, texts: Any, **options: Any) -> None:
     listed, peer = list(texts), HashingVectorizer(token_pattern=r"[^\W_]+", **options)
 
     def check(ours: Any, theirs: dict[str, Any]) -> None:
-        # Accents, symbols and collisions of hashes part the two a little.
+        # Accents, symbols, shapes of numbers and collisions of hashes part the two a little.
         assert abs(ours.nnz / peer.transform(listed).nnz - 1) < 0.02
 
     race(
@@ -132,12 +123,9 @@ def text() -> None:
 
 @workload
 def other_text() -> None:
-    import polars as pl
-
     news = data.ag_news().X
     cyrillic = str.maketrans("abcdefghijklmnopqrstuvwxyz", "абвгдежзиклмнопрстуфхцчшыя")
     vectorize("AG News", news)
-    vectorize("AG News, Polars", pl.Series(news))
     vectorize("AG News, word pairs", news, ngram_range=(1, 2))
     vectorize("AG News in Cyrillic letters", [text.lower().translate(cyrillic) for text in news])
     vectorize("SMS", data.sms().X)

@@ -1,8 +1,11 @@
 """What holds for all three Winnows."""
 
+import copy
 import json
 import pickle
+from decimal import Decimal
 from functools import partial
+from types import MappingProxyType
 
 import numpy as np
 import pandas as pd
@@ -149,6 +152,8 @@ def test_bad_input_is_named_and_changes_nothing(learner, X, y, message):
                 method(bad)
     with pytest.raises(ValueError, match="NaN"):
         model.fit([[np.nan]], [1])
+    with pytest.raises(ValueError, match="n_jobs"):
+        copy.copy(model).set_params(n_jobs=0).partial_fit([[1, 0]], ["new"])
     with pytest.raises(ValueError, match="NaN"):
         model.predict(np.array([[0, np.nan]]))
     assert pickle.dumps(model) == saved
@@ -170,6 +175,46 @@ def test_what_only_some_refuse():
         BalancedWinnow().fit([[1], [1e200]], [0, 1])
     with pytest.raises(ValueError, match="too many"):
         Winnow2().fit(sparse.csr_array((2, 2**30)), [0, 1])
+
+
+def test_a_column_number_never_wraps_around():
+    far = sparse.csr_array(([1.0], [2**32 + 1], [0, 1]), (1, 2**33))
+    with pytest.raises(ValueError, match="too many"):
+        BalancedWinnow().fit(np.eye(2), [0, 1]).predict(far)
+
+
+@pytest.mark.filterwarnings("error")
+@every_learner
+def test_any_mapping_and_any_kind_of_number(learner):
+    model = learner().fit(np.eye(4), [0, 1, 0, 1])
+    odd = MappingProxyType({0: np.float32(2), 1: Decimal(3), 2: np.True_, 3: None})
+    assert model.decision_function([odd]) == model.decision_function([[2, 3, 1, 0]])
+    for bad in (Decimal("NaN"), 10**400):
+        with pytest.raises(ValueError, match="Feature 0 of row 0"):
+            model.predict_one({0: bad})
+
+
+@every_learner
+def test_terms_read_as_a_list_does(learner):
+    X, y = stream(50)
+    why = learner().fit(X, y).explain(X)[7]
+    terms = list(why.terms)
+    assert [abs(t.contribution) for t in terms] == pytest.approx(
+        sorted((abs(t.contribution) for t in terms), reverse=True)
+    )
+    assert {t.feature: t.value for t in terms if t.value}.keys() == set(X[7].nonzero()[0])
+    for key in (0, -1, slice(2), slice(0), slice(None, None, -1), slice(-99, None, -1)):
+        assert why.terms[key] == terms[key]
+    assert pickle.loads(pickle.dumps(why)) == why
+    assert len(pickle.dumps(why)) < 3000
+
+
+@every_learner
+def test_rows_with_nothing_in_them(learner):
+    empty = sparse.csr_array((2, 5))
+    model = learner().fit(empty, [0, 1]).partial_fit([{}], [1])
+    assert [why.prediction for why in model.explain(empty)] == model.predict([{}, {}]).tolist()
+    assert model.explain(empty)[0].terms == []
 
 
 @noise_proof

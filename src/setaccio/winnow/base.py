@@ -1,4 +1,4 @@
-"""The answers that Winnow1, Winnow2 and BalancedWinnow give."""
+"""The methods that Winnow1, Winnow2 and BalancedWinnow share, but for learning in batches."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, Self
@@ -14,6 +14,7 @@ from setaccio.winnow.loop import parts_to_score, score_rows
 from setaccio.winnow.matrices import refuse_values, rows_to_score
 from setaccio.winnow.named import Example, Named, Source, flatten, within
 from setaccio.winnow.online import OnlineLearner
+from setaccio.winnow.shortcut import UNREADABLE, Shortcut
 from setaccio.winnow.tracing import Step, trace_rows
 
 _WORTH_FOLDING = 1 << 14  # values
@@ -123,6 +124,46 @@ class Winnow(OnlineLearner):
             return scores
 
         return self._answer(X, chances)
+
+    def _shortcut(self) -> Shortcut | None:
+        """The kernels for dicts, if they can serve this model."""
+        if not self.__sklearn_is_fitted__() or self.multilabel_:
+            return None
+        if (table := self.table_).shortcut is None:
+            self._names()
+            table.shortcut = Shortcut(self._rule(), table, self.max_features, self.classes_)
+        return table.shortcut
+
+    def learn_one(self, x: Example, y: Any, w: float = 1.0) -> None:
+        """Learn that the example `x`, a dict from feature names to values, has the label `y`.
+
+        A string value is a feature of its own, and None is absent. Only BalancedWinnow takes a
+        sample weight `w`.
+        """
+        try:
+            shortcut = (table := self.table_).shortcut
+            learn = shortcut.learn  # Python is slow to call an attribute that is no method
+            count = learn(id(x), shortcut.slots[y], w)
+        except (AttributeError, KeyError, TypeError):  # no shortcut, a new class, a row of labels
+            count = UNREADABLE
+        if count < 0:
+            x = flatten(x, 0, binary=self._binary)
+            count = self._learn_flat(x, y, w)
+        if count < 0:
+            self._learn(self._take_in([x], [y], None if w == 1 else [w]))
+            return
+        self.n_samples_seen_ += 1
+        if not table.width:
+            self.n_features_in_ = count
+
+    def _learn_flat(self, x: Example, y: Any, weight: float) -> int:
+        """Try the shortcut again, with room for new features."""
+        if self.__sklearn_is_fitted__() and self.max_features is None:
+            self.table_.grow(self.table_.n_features + len(x))
+        shortcut = self._shortcut()
+        if shortcut is None or not isinstance(y, Hashable) or y not in shortcut.slots:
+            return UNREADABLE
+        return shortcut.learn(id(x), shortcut.slots[y], weight)
 
     def predict_one(self, x: Example) -> Any:
         """The label of `x`, a dict from feature names to values. None before any example."""

@@ -53,6 +53,9 @@ class Terms(Sequence[Term]):
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and self[:] == list(other)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (self[:],)  # without the terms of the other rows
+
     def __repr__(self) -> str:
         return repr(self[:])
 

@@ -1,5 +1,6 @@
 """The training loop and the scoring loop, for any rule, in batches and threads."""
 
+import math
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -105,7 +106,7 @@ def learn_rows(
     model, blocks = table.model, len(table.model.weights)
     weights = np.empty_like(targets.weights)
     weigh(model, targets, weights)
-    length = int((rows.last - rows.first).sum()) // len(weights) + _ROW_COST
+    length = int((rows.last - rows.first).sum()) // len(weights) + _ROW_COST + _common(table)
     threads = threads_for(len(weights) * length * (blocks - 1), n_jobs)
     for batch, own in _batches(table, rows, Targets(*targets[:3], weights), length):
         scores = np.empty((blocks, len(own.first), len(model.lanes)))
@@ -122,7 +123,7 @@ def _take_turns(
     rule: Rule, model: Model, rows: Rows, targets: Targets, scores: Any, rate: float, threads: int
 ) -> None:
     """`learn` for every block. Each goes in parts, so that three keep two threads busy."""
-    parts = spans(len(targets.first), -(-len(targets.first) // threads))
+    parts = spans(len(targets.first), math.ceil(len(targets.first) / threads))
     queues = [(threading.Lock(), iter(parts)) for _ in scores]
 
     def next_part(block: int) -> None:
@@ -158,12 +159,12 @@ def _batches(
 
 def _scaler(table: Table, rows: Rows, *, keeps: bool = True) -> Scaler:
     """With room for all of `rows`, or unless it `keeps` them, for one at a time."""
-    totals, dense = table.model.totals, rows.dense and len(rows.columns) == table.n_features
+    dense = rows.dense and len(rows.columns) == table.n_features
     count, room = 1, table.n_features + (rows.last - rows.first).max()
     if keeps:
         count = len(rows.first)
-        room = (rows.last - rows.first).sum() + count * (0 if dense else totals["common"])
-    return Scaler.of(rows, table.scales, totals, count, room, dense)
+        room = (rows.last - rows.first).sum() + count * (0 if dense else _common(table))
+    return Scaler.of(rows, table.scales, table.model.totals, count, room, dense)
 
 
 def scaled_rows(table: Table, rows: Rows) -> Rows:
@@ -183,6 +184,11 @@ def score_rows(rule: Rule, table: Table, rows: Rows, folded: Model | None = None
     return scores
 
 
+def _common(table: Table) -> int:
+    """The values that scaling may add to a sparse row."""
+    return int(table.model.totals["common"])
+
+
 def threads_for(work: int, n_jobs: int | None) -> int:
     return thread_count(n_jobs) if work > _WORTH_A_THREAD else 1
 
@@ -190,6 +196,7 @@ def threads_for(work: int, n_jobs: int | None) -> int:
 def parts_to_score(table: Table, count: int, size: int, n_jobs: int | None) -> tuple[Any, int]:
     """Slices of `count` rows that hold `size` values in all, and the threads to score them."""
     work = (size + count * _ROW_COST) * len(table.model.weights)
+    scaled, scores = size + count * _common(table), count * len(table.model.slots)
     threads = threads_for(work, n_jobs)
-    parts = max(1, work // _TASK, size // _BATCH, 8 * count * len(table.model.slots) // _SCORES)
-    return spans(count, -(-count // (-(-parts // threads) * threads))), threads
+    parts = max(1, work // _TASK, scaled // (2 * _BATCH), 8 * scores // _SCORES)
+    return spans(count, math.ceil(count / (threads * math.ceil(parts / threads)))), threads

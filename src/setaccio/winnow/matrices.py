@@ -31,11 +31,15 @@ _UNSOUND, _BEYOND, _USABLE, _IN_SCALE = range(4)  # what a survey finds, the wor
 
 
 def as_matrix(X: Any) -> Matrix:
-    if type(X) in _CSR and _is_plain_csr(X):
-        return X
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _PLAIN:
         return X
-    return check_rows(X, ordered=False, finite=False)
+    if not (type(X) in _CSR and _is_plain_csr(X)):
+        X = check_rows(X, ordered=False, finite=False)
+    if X.shape[1] >= 2**31:
+        raise ValueError(
+            f"X has {X.shape[1]:,} columns, too many for Winnow. Hash them into fewer."
+        )
+    return X
 
 
 def rows_to_learn(X: Matrix, *, binary: bool, n_jobs: int | None) -> Rows:

@@ -80,7 +80,7 @@ def flatten(x: Example, row: int, *, binary: bool) -> dict[Hashable, float]:
         if isinstance(value, str):
             example[f"{name}={value}"] = 1.0
         elif isinstance(value, _NUMBERS):
-            if not lowest <= value <= LARGEST:
+            if not lowest <= (value if isinstance(value, int) else float(value)) <= LARGEST:
                 raise ValueError(
                     f"Feature {name!r} of row {row} is {value}; values must be from {lowest:g} to "
                     f"{LARGEST:g}, not NaN or infinity. Leave a missing value out."

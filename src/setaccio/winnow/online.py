@@ -1,6 +1,6 @@
-"""How all Winnows take examples in, and learn them in passes or one by one."""
+"""How all Winnows check their examples, make room for them, and learn them in passes."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from numbers import Integral
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags, check_random_state
 
+from setaccio.compute.threads import thread_count
 from setaccio.features.table import has_only_numbers
 from setaccio.learner import (
     Classifier,
@@ -21,9 +22,8 @@ from setaccio.storable import require
 from setaccio.winnow import named
 from setaccio.winnow.loop import learn_rows
 from setaccio.winnow.matrices import LARGEST, as_matrix, rows_to_learn
-from setaccio.winnow.named import Example, Named, Source
+from setaccio.winnow.named import Named, Source
 from setaccio.winnow.rows import Rows, Targets
-from setaccio.winnow.shortcut import UNREADABLE, Shortcut
 from setaccio.winnow.table import Table
 
 
@@ -92,6 +92,8 @@ class OnlineLearner(Classifier):
         fitted, cap = self.__sklearn_is_fitted__(), self.max_features
         _check_count("max_iter", self.max_iter)
         _check_count("max_features", 1 if cap is None else cap)
+        if self.n_jobs is not None:
+            thread_count(self.n_jobs)  # refuses a bad one before anything is learned
         source = self._read(X, learning=True)
         if isinstance(source, Named):
             rows, width, new = source.rows, 0, source.new
@@ -226,46 +228,6 @@ class OnlineLearner(Classifier):
             order = random.permutation(len(lesson.targets.first))
         self._learn(lesson, order, number)
         return self
-
-    def _shortcut(self) -> Shortcut | None:
-        """The kernels for dicts, if they can serve this model."""
-        if not self.__sklearn_is_fitted__() or self.multilabel_:
-            return None
-        if (table := self.table_).shortcut is None:
-            self._names()
-            table.shortcut = Shortcut(self._rule(), table, self.max_features, self.classes_)
-        return table.shortcut
-
-    def learn_one(self, x: Example, y: Any, w: float = 1.0) -> None:
-        """Learn that the example `x`, a dict from feature names to values, has the label `y`.
-
-        A string value is a feature of its own, and None is absent. Only BalancedWinnow takes a
-        sample weight `w`.
-        """
-        try:
-            shortcut = (table := self.table_).shortcut
-            learn = shortcut.learn  # Python is slow to call an attribute that is no method
-            count = learn(id(x), shortcut.slots[y], w)
-        except (AttributeError, KeyError, TypeError):  # no shortcut, a new class, a row of labels
-            count = UNREADABLE
-        if count < 0:
-            x = named.flatten(x, 0, binary=self._binary)
-            count = self._learn_flat(x, y, w)
-        if count < 0:
-            self._learn(self._take_in([x], [y], None if w == 1 else [w]))
-            return
-        self.n_samples_seen_ += 1
-        if not table.width:
-            self.n_features_in_ = count
-
-    def _learn_flat(self, x: Example, y: Any, weight: float) -> int:
-        """Try the shortcut again, with room for new features."""
-        if self.__sklearn_is_fitted__() and self.max_features is None:
-            self.table_.grow(self.table_.n_features + len(x))
-        shortcut = self._shortcut()
-        if shortcut is None or not isinstance(y, Hashable) or y not in shortcut.slots:
-            return UNREADABLE
-        return shortcut.learn(id(x), shortcut.slots[y], weight)
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, as for any scikit-learn estimator."""

@@ -64,12 +64,12 @@ class Textbook(NamedTuple):
 
     def multiply(self, block: Block, feature: int, lane: int, power: int) -> None:
         """A weight follows from its exponent, so that it neither drifts nor underflows for good."""
-        if block.weights[feature, lane]:
-            exponent = max(block.exponents[feature, lane] + power, -(2**31))
-            block.exponents[feature, lane] = exponent
+        weight, exponent = block.weights[feature, lane], block.exponents[feature, lane] + power
+        if weight:
+            block.exponents[feature, lane] = max(exponent, -(2**31))
             if abs(exponent) <= POWERS:
                 weight = self.powers[POWERS + exponent]
-            else:
+            elif power > 0 or weight > _LEAST_WEIGHT:
                 weight = self.powers[POWERS] * self.alpha ** float(exponent)
             block.weights[feature, lane] = max(weight, _LEAST_WEIGHT)
 

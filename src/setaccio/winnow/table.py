@@ -19,13 +19,18 @@ _SCALES = Scales._fields[:-1]  # those that are saved
 
 TOTALS = np.dtype(
     [
-        # `loop.weigh`: the rows, their total sample weight, and the classes that have some of it
-        *[("rows", "i8"), ("weight", "f8"), ("classes", "i8")],
-        # `scaling`: counts of rows and of common columns, and the probe
-        *[("scaled", "i8"), ("observed", "i8"), ("common", "i8"), ("sketch", "f8", 128)],
+        ("rows", "i8"),  # for `loop.weigh`
+        ("weight", "f8"),  # of those rows
+        ("classes", "i8"),  # that have some of it
+        ("scaled", "i8"),  # for `scaling`: rows that were probed or scaled
+        ("observed", "i8"),  # rows in the columns' statistics
+        ("common", "i8"),  # columns
         ("crowded", "?"),
-        # `calibration`
-        *[("judged", "i8"), ("sharpness", "f8"), ("offset", "f8"), ("curvature", "f8", 3)],
+        ("sketch", "f8", 128),
+        ("judged", "i8"),  # for `calibration`: rows
+        ("sharpness", "f8"),
+        ("offset", "f8"),
+        ("curvature", "f8", 3),
     ],
     align=True,
 )
@@ -176,10 +181,9 @@ class Table:
             own = slice(model.slots[1], model.slots[1] + 1)
             weights, bias = weights[..., own].copy(), bias[own]
             model = model._replace(lanes=(0,), slots=np.zeros(2, np.uint32))
-        if self.is_scaled:  # NumPy is slow to broadcast along a few lanes
-            weights = weights * self.scales.factor.repeat(weights.shape[2]).reshape(
-                weights[0].shape
-            )
+        if self.is_scaled:
+            factors = self.scales.factor.repeat(len(model.lanes))  # a short broadcast is slow
+            weights = weights * factors.reshape(weights.shape[1:])
             bias = bias - self.centring(weights)
         return model._replace(weights=weights, tallies=model.tallies._replace(bias=bias))
 

@@ -76,10 +76,10 @@ class Vocabulary:
 
     def _reserve(self, size: int, n_bytes: int) -> None:
         if n_bytes + PADDING > len(self._lines):
-            self._lines = np.pad(self._lines, (0, n_bytes + PADDING))
+            self._lines = _longer(self._lines, n_bytes + PADDING)
         if size > len(self._frequencies):
-            self._frequencies = np.pad(self._frequencies, (0, size))
-            self._starts = np.pad(self._starts, (0, size))
+            self._frequencies = _longer(self._frequencies, size)
+            self._starts = _longer(self._starts, size)
         if 2 * size > len(self._slots):
             self._index(self._size, size)
 
@@ -108,6 +108,13 @@ class Vocabulary:
     def check_state(self) -> None:
         require(self._size == len(self._frequencies), "distinct terms")
         require((self.frequencies >= 0).all(), "frequencies of 0 or more")
+
+
+def _longer(array: np.ndarray, more: int) -> np.ndarray:
+    """Unlike ``np.pad``, this leaves the new memory untouched."""
+    longer = np.zeros(len(array) + more, array.dtype)
+    longer[: len(array)] = array
+    return longer
 
 
 @inline
@@ -200,6 +207,10 @@ def _number_terms(
     every term. Returns the new `size`.
     """
     for term in range(len(spans)):
+        later = min(term + 16, len(spans) - 1)
+        if numbers[later] < 0:
+            key = _hash(text, spans[later, 0], spans[later, 1])
+            v.prefetch(slots, 2 * np.int64(_home(slots, key, scatter)))
         if numbers[term] >= 0:
             continue
         start, end = spans[term, 0], spans[term, 1]
