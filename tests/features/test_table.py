@@ -103,6 +103,7 @@ def test_zones_durations_and_decimals():
         ([{"a": "new", "b": 1, "n": "tall"}], "'n' held numbers in training, but row 0 has 'tall'"),
         ([{"n": 1}, {"n": "?"}], r"'n' mixes kinds of value: 1 \(row 0\) and '\?' \(row 1\)"),
         ([{"n": dt.date.today()}], "'n' held number values in training, not dates"),
+        ([{"n": 10**400}], "column 'n' holds a number too large"),
         ([{"n": [1]}], "column 'n', row 0.*not list"),
         ([["x"]], "X has 1 features"),
         ([["x", 1], ["x"]], "differ in length"),

@@ -1,3 +1,4 @@
+import copy
 import json
 import pickle
 from concurrent.futures import ThreadPoolExecutor
@@ -136,6 +137,22 @@ def test_values_that_differ_only_in_their_last_bits_are_put_in_order():
     assert len(LazyTreeClassifier().fit(X, y).explain(X[:1])[0].steps) == 1
 
 
+def test_a_rule_leaves_out_the_tests_that_later_ones_imply():
+    X = np.arange(8)[:, None]
+    why = LazyTreeClassifier("entropy").fit(X, list("aaaabbcd")).explain([[6]])[0]
+    assert [str(step) for step in why.steps] == ["x0 > 3.5", "x0 > 5.5", "x0 ≤ 6.5"]
+    assert str(why) == "if x0 > 5.5 and x0 ≤ 6.5 then c (c: 1)"
+
+
+def test_shallow_copies_learn_apart():
+    tree = LazyTreeClassifier().fit([{"x": x} for x in range(20)], [0] * 20)
+    twin = copy.copy(tree.partial_fit([{"x": 20}], [1]))
+    tree.learn_one({"x": 30}, 0)
+    twin.learn_one({"x": 40}, 1)
+    twin.learn_one({"new": "word"}, 1)
+    assert tree.holds([{"x": 30}, {"x": 40}]).tolist() == [True, False]
+
+
 def test_the_order_of_rows_changes_nothing():
     rows, labels = random_table(3, 120, "wwww")
     forward = LazyTreeClassifier().fit(rows[60:], labels[60:])
@@ -240,6 +257,7 @@ def test_failures_leave_the_model_as_it_was():
         lambda: tree.partial_fit([{"a": "z", "b": 1}], [0, 1]),
         lambda: tree.partial_fit([{"a": "z", "b": 1}], ["label"]),
         lambda: tree.fit([[np.inf]], [0]),
+        lambda: LazyTreeClassifier(n_jobs="all").fit([[0]], [0]),
         lambda: tree.correct([{"a": "z"}, {"a": "z"}], [0, 1]),
     ):
         with pytest.raises(ValueError, match=r"\w"):

@@ -73,10 +73,9 @@ class TableClassifier(Classifier):
             self.encoder_ = None if sparse.issparse(X) else TableEncoder()
         labels = check_labels(y)
         ids = None if ids is None else check_ids(ids, len(labels))
-        known = None if first else self.classes_
-        announced = (
-            known if classes is None else encode_labels(check_labels(classes), known).classes
-        )
+        known = announced = None if first else self.classes_
+        if classes is not None:
+            announced = encode_labels(check_labels(classes), known).classes
         merged = encode_labels(labels, announced)
         rows = self._rows(X, n_labels=len(labels))
         store = Store(rows, merged.codes[:, None]) if first else self.store_.snapshot()
@@ -189,6 +188,14 @@ class TableClassifier(Classifier):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
+
+    def __copy__(self) -> Self:
+        """The two may each learn on, so they share no spare room and no encoder."""
+        twin, state = object.__new__(type(self)), self.__getstate__()
+        if self.__sklearn_is_fitted__():
+            state.update(store_=copy.copy(self.store_), encoder_=copy.deepcopy(self.encoder_))
+        twin.__setstate__(state)
+        return twin
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_cache"}

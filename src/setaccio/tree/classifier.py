@@ -113,6 +113,8 @@ class LazyTreeClassifier(TableClassifier):
             )
         if not isinstance(self.n_trees, numbers.Integral) or not 1 <= self.n_trees <= MAX_TREES:
             raise ValueError(f"n_trees must be from 1 to {MAX_TREES:,}, not {self.n_trees!r}.")
+        if not (self.n_jobs is None or (isinstance(self.n_jobs, numbers.Integral) and self.n_jobs)):
+            raise ValueError(f"n_jobs must be None or a whole number but 0, not {self.n_jobs!r}.")
 
     def _derive(self, last: Forest | None) -> Forest:
         self._check_parameters()

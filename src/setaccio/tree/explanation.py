@@ -62,7 +62,7 @@ class PathExplanation(Explanation):
     n_trees: int
 
     def __str__(self) -> str:
-        tests = " and ".join(map(str, self.steps))
+        tests = " and ".join(map(str, _needed(self.steps)))
         rule = f"{f'if {tests} then' if tests else 'always'} {printable(self.prediction)}"
         notes = [_show_counts(self.counts)]
         if self.counts.get(self.prediction, 0) < max(self.counts.values()):
@@ -82,6 +82,16 @@ class PathExplanation(Explanation):
                 lines.append(f"  {printable(column)}{at}: gain {gain:.3f}{scored}")
             lines.append(f"  so test: {step}")
         return "\n".join([*lines, str(self)])
+
+
+def _needed(steps: Sequence[Step]) -> list[Step]:
+    """The steps that no later one implies, as x > 2 does x > 1."""
+    needed: list[Step] = []
+    for step in reversed(steps):
+        later = {other.relation for other in needed if other.column == step.column}
+        if not later & {"≠": {"="}, "is": set("≤>=≠")}.get(step.relation, {step.relation}):
+            needed.append(step)
+    return needed[::-1]
 
 
 def _show(value: Any) -> str:

@@ -62,6 +62,13 @@ def read_array(array: np.ndarray, name: str) -> Column:
 
 def read_objects(values: Sequence[Any], name: str) -> Column:
     """Read a column of Python objects."""
+    try:
+        return _read_objects(values, name)
+    except OverflowError:
+        raise ValueError(f"column {name!r} holds a number too large for float64") from None
+
+
+def _read_objects(values: Sequence[Any], name: str) -> Column:
     types = set(map(type, values))
     if types <= {float, int, type(None)}:
         return Column.of("number", np.array(values, dtype=np.float64))

@@ -42,7 +42,7 @@ def read_dicts(X: Sequence[Mapping[str, Any]], names: list[str]) -> list[Column]
 def _read_numbers(X: Sequence[Mapping[str, Any]], names: list[str]) -> dict[str, np.ndarray]:
     """Several columns in one pass over the rows; none, unless each row has a number for each."""
     if len(names) > 1 and set(map(type, X)) == {dict}:  # a defaultdict would invent values
-        with contextlib.suppress(KeyError, struct.error):
+        with contextlib.suppress(KeyError, OverflowError, struct.error):
             rows = starmap(struct.Struct(f"{len(names)}d").pack, map(itemgetter(*names), X))
             columns = np.frombuffer(b"".join(rows)).reshape(len(X), -1).T
             return dict(zip(names, columns, strict=True))

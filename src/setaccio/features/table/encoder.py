@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
@@ -24,6 +25,7 @@ UNSEEN = -1.0
 """The code of a category that was never learned. It equals no stored value."""
 
 _CACHED_CELLS = 1 << 16
+_LARGEST = sys.float_info.max
 
 
 @storable
@@ -162,10 +164,12 @@ class TableEncoder:
             if type(value) is str and value in self._codes[place]:
                 row[place] = self._codes[place][value]
             elif type(value) in (float, int) and self.kinds[place] == "number":
+                if abs(value) > _LARGEST:
+                    return None
                 row[place] = value
             elif value is not None:
                 return None
-        return None if math.inf in row or -math.inf in row else row
+        return row
 
     def _names_by_position(self, width: int) -> list[str]:
         if self.names and width != len(self.names):
