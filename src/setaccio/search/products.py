@@ -5,7 +5,7 @@ the rows are close. Such pairs are measured directly, and so are any that overfl
 others keep 12 digits or so. For whole numbers they keep all, as the centre is made of the values.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -92,13 +92,13 @@ class Products:
     @np.errstate(all="ignore")
     def __init__(self, queries: Rows, rows: Rows, metric: Metric) -> None:
         self._cosine = metric.name == "cosine"
-        both = [rows] if queries is rows else [rows, queries]
+        both: list[Any] = [rows] if queries is rows else [rows, queries]
         if isinstance(rows, np.ndarray):
             sample = np.sort(rows[spread(len(rows), 15)], axis=0)
             centre = 0 if self._cosine else sample[len(sample) // 2]
             both = [np.subtract(side, centre, dtype=np.float64, order="C") for side in both]
             squares = [np.einsum("ij,ij->i", side, side) for side in both]
-            self._rows = panels(both[0], np.float64)
+            self._rows: Any = panels(both[0], np.float64)
         else:
             both = [side.astype(np.float64, copy=False) for side in both]
             squares = [_squares(side) for side in both]

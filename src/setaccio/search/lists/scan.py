@@ -103,7 +103,7 @@ def _add_lists(rule: Any, postings: Postings, queries: Queries, query: int, gain
 @inline
 def _gather(
     postings: Postings, layout: Layout, queries: Queries, query: int, gains: Any, out: Reached
-) -> int:
+) -> Any:
     """Copy out the row of each of the query's postings, and mark its gain. Returns how many.
 
     A row that comes again is copied with the mark, and so is never within reach.

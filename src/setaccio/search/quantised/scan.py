@@ -46,7 +46,7 @@ def _loosest(space: Space, block: int, reach: float) -> float:
 
 
 @subroutine
-def _survivors(space: Space, batch: Batch, line: int, reach: float, low: float, high: float) -> int:
+def _survivors(space: Space, batch: Batch, line: int, reach: float, low: float, high: float) -> Any:
     """List the rows whose keys are within their bound, above `low` and at most `high`.
 
     Returns their number. Few are, so it is the branches that cost. A first pass without any finds
@@ -97,7 +97,7 @@ def _cut_for(keys: np.ndarray, k: int, lows: np.ndarray) -> float:
 
 
 @inline
-def _rows_ahead(memory: np.ndarray) -> int:
+def _rows_ahead(memory: np.ndarray) -> Any:
     return 1 + _PREFETCH_BYTES // np.uint32(memory.shape[1] + 64)
 
 
