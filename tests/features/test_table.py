@@ -129,6 +129,9 @@ def test_decode_and_keep_only():
     encoder.check_rows(rows)
     with pytest.raises(ValueError, match="known categories"):
         encoder.check_rows(rows + 1)
+    encoder.categories[0] = ["forged"]
+    with pytest.raises(ValueError, match="nominal columns only"):
+        encoder.check_state()
 
 
 def test_periods_durations_and_masks():

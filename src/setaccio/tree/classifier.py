@@ -81,7 +81,7 @@ class LazyTreeClassifier(TableClassifier):
             winners, surest, agreeing = self._poll(forest, queries)
             classes = self.classes_.tolist()
             narrator = Narrator(forest.training, self.encoder_, classes, self.store_, feature_names)
-            paths = {}
+            paths: dict[int, Any] = {}
             for tree in set(surest.tolist()):
                 places = np.flatnonzero(surest == tree)
                 lines = as_lines(queries if self.n_trees == 1 else queries[places])

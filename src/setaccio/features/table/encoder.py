@@ -114,6 +114,8 @@ class TableEncoder:
         require(all(type(each) is list for each in lists), "lists of names, kinds and categories")
         require(len(self.names) == len(self.kinds) == len(self.categories), "a kind a column")
         require(set(self.kinds) <= set(get_args(Kind)), "known kinds of column")
+        worded = {kind for kind, words in zip(self.kinds, self.categories, strict=True) if words}
+        require(worded <= {"nominal"}, "categories in nominal columns only")
         for words in filter(None, [self.names, *self.categories]):
             require(
                 all(issubclass(cls, str) for cls in set(map(type, words))), "names that are text"
