@@ -61,6 +61,12 @@ def reals(form: str, size: int, classes: int | None = None) -> Task:
 @cache
 def bits(form: str, size: int) -> Task:
     """A disjunction of three columns. `FORMS` keeps a sparse matrix's values above 1."""
+    if form == "sparse text":
+        X, _, test, *_ = reals(form, size, 2)
+        cues = np.argsort(-X.getnnz(axis=0), kind="stable")[10:13]
+        return Task(
+            X.sign(), X[:, cues].getnnz(axis=1) > 0, test.sign(), test[:, cues].getnnz(axis=1) > 0
+        )
     X = inputs.numbers(size + _TESTS).X
     X = 2.0 * (np.random.default_rng(inputs.SEED).random(X.shape) < 0.2)
     return _task(form, X, X[:, :3].any(axis=1))
@@ -142,7 +148,7 @@ def two_classes_predict(form: str, size: int) -> Contest:
     return _answering(BalancedWinnow, "predict", reals(form, size, 2))
 
 
-@feature("`BalancedWinnow.partial_fit`, 20 labels a row", ["sparse text"])
+@feature("`BalancedWinnow.partial_fit`, many labels", ["sparse text"])
 def many_labels(form: str, size: int) -> Contest:
     X, y, test, truth, _ = reals(form, size)
     Y, truth = np.eye(20, dtype=int)[y], np.eye(20, dtype=int)[truth]
@@ -157,7 +163,7 @@ def winnow1_fit(form: str, size: int) -> Contest:
     return _training(Winnow1, "fit", bits(form, size))
 
 
-@feature("`Winnow2.partial_fit`", inputs.FORMS)
+@feature("`Winnow2.partial_fit`", _FORMS)
 def winnow2_partial_fit(form: str, size: int) -> Contest:
     return _training(partial(Winnow2, threshold=16), "partial_fit", bits(form, size))
 

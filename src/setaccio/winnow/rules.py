@@ -50,19 +50,26 @@ class Textbook(NamedTuple):
         while mistakes:
             lane = v.trailing_zeros(mistakes)
             mistakes &= mistakes - 1
-            for start in range(0, len(row.values), 32):
-                active = v.bits(v.load_first(row.values, start, len(row.values) - start, 32) > 0)
-                while active:
-                    feature = row.columns[start + v.trailing_zeros(active)]
-                    active &= active - 1
-                    if positives >> lane & 1:  # promotion: w ← αw
-                        self.multiply(block, feature, lane, +1)
-                    elif self.eliminates:  # elimination: w ← 0
-                        block.weights[feature, lane] = 0
-                    else:  # demotion: w ← w/α
-                        self.multiply(block, feature, lane, -1)
+            if positives >> lane & 1:
+                self.multiply(block, lane, row, +1)  # a missed positive promotes: w ← αw
+            elif self.eliminates:
+                self.eliminate(block, lane, row)  # in Winnow1, a false positive eliminates: w ← 0
+            else:
+                self.multiply(block, lane, row, -1)  # in Winnow2 it demotes: w ← w/α
 
-    def multiply(self, block: Block, feature: int, lane: int, power: int) -> None:
+    def eliminate(self, block: Block, lane: int, row: Row) -> None:
+        for place in range(len(row.values)):
+            block.weights[row.columns[place], lane] *= row.values[place] == 0
+
+    def multiply(self, block: Block, lane: int, row: Row, power: int) -> None:
+        """The active features are found 32 at a time, for a branch on each would often miss."""
+        for start in range(0, len(row.values), 32):
+            active = v.bits(v.load_first(row.values, start, len(row.values) - start, 32) > 0)
+            while active:
+                self.move(block, row.columns[start + v.trailing_zeros(active)], lane, power)
+                active &= active - 1
+
+    def move(self, block: Block, feature: int, lane: int, power: int) -> None:
         """A weight follows from its exponent, so that it neither drifts nor underflows for good."""
         weight, exponent = block.weights[feature, lane], block.exponents[feature, lane] + power
         if weight:
@@ -89,9 +96,8 @@ class Balanced(NamedTuple):
 
     def score(self, block: Block, row: Row) -> Vector:
         """Σ (uᵢ - vᵢ)xᵢ + b."""
-        return (
-            block.total(row.sum(block, self, block.zeros())) + block.read(block.bias) + GRID - GRID
-        )
+        weighted_sum = block.total(row.sum(block, self, block.zeros()))
+        return weighted_sum + block.read(block.bias) + GRID - GRID
 
     def learn(self, block: Block, row: Row, score: Vector, truth: Vector, rate: float) -> None:
         """Move each score that falls short of its margin a share of the way there.
