@@ -77,3 +77,26 @@ def test_corrections_that_break_the_limit_are_refused_and_undone():
         model.correct(poison, ["spam"] * 30, check=(texts, labels))
     np.testing.assert_array_equal(model.predict_proba(texts), before)
     assert model.cutoff_ == cutoff
+
+
+@pytest.mark.parametrize("mislabelled", [0, 2])
+def test_the_limit_holds_on_the_training_rows_too(mislabelled):
+    """A word of its own makes a learned text less sure than a new one, which lacks that word."""
+    phrases = "win cash now", "see you at lunch", "free prize call", "notes from the meeting"
+    texts = [f"{phrases[row % 4]} {row + 100}" for row in range(400)]
+    labels = np.array(["spam", "ham"] * 200)
+    labels[1 : 2 * mislabelled : 2] = "spam"
+    model = Model(positive="spam", max_false_positives=0.05).fit(texts, labels)
+    flagged = model.predict(texts) == "spam"
+    assert flagged[labels == "ham"].mean() <= (0.05 if mislabelled else 0)
+    assert flagged[::2].all()
+
+
+@pytest.mark.parametrize(
+    ("negative", "positive", "expected"),
+    [(1e-6, 1 - 1e-6, 0.5), (0, 1, 0.5), (0.1, 0.5, 0.25), (0, 0.2, 0), (0.7, 0.9, 0.7)],
+)
+def test_a_cut_off_rises_toward_a_half_where_it_loses_no_recall(negative, positive, expected):
+    scores = np.repeat([negative, positive], 100).astype(float)
+    cutoff = Cutoff.from_scores(scores, scores > negative, "spam", 0.05)
+    assert (cutoff.threshold, cutoff.recall) == (pytest.approx(expected), 1)

@@ -3,7 +3,8 @@
 Sort the scores of n held-out negatives, and put the cut-off at the (m+1)-th highest, so that at
 most m lie above it. If the true rate above that score passed the limit, then m or fewer of n
 independent draws would have landed in a top share of that size, which has binomial probability.
-The largest m that keeps this probability within 5% gives the best recall.
+The largest m that keeps this probability within 5% gives the best recall. Any higher cut-off keeps
+the limit too.
 
 Tong, Feng and Li, "Neyman-Pearson classification algorithms and NP receiver operating
 characteristics", Science Advances 4(2), 2018.
@@ -45,6 +46,17 @@ def require_negatives(count: int, positive: Any, limit: float) -> None:
         )
 
 
+def _without_waste(threshold: float, positives: np.ndarray) -> float:
+    """Rise toward ½, halfway in log odds to the next positive: false alarms there catch none."""
+    caught = positives[positives > threshold]
+    if not len(caught) or threshold >= 0.5:
+        return threshold
+    above = float(caught.min())
+    pro, con = math.sqrt(threshold * above), math.sqrt((1 - threshold) * (1 - above))
+    raised = pro / (pro + con) if pro < con else 0.5
+    return raised if threshold < raised < above else threshold
+
+
 @storable
 @dataclass
 class Cutoff:
@@ -62,16 +74,21 @@ class Cutoff:
 
     @classmethod
     def from_scores(
-        cls, scores: np.ndarray, is_positive: np.ndarray, positive: Any, limit: float
+        cls,
+        scores: np.ndarray,
+        is_positive: np.ndarray,
+        positive: Any,
+        limit: float,
+        least: float = 0.0,
     ) -> "Cutoff":
-        """The lowest threshold that the held-out `scores` can vouch for."""
+        """A threshold of `least` or more that the held-out `scores` can vouch for."""
         from scipy.special import bdtr
 
         negatives = np.sort(scores[~is_positive])[::-1]
         n = len(negatives)
         require_negatives(n, positive, limit)
         allowed = max(0, int(np.sum(bdtr(np.arange(n), n, limit) <= RISK)) - 1)
-        threshold = float(negatives[allowed])
+        threshold = _without_waste(max(float(negatives[allowed]), least), scores[is_positive])
         recall = float(np.mean(scores[is_positive] > threshold)) if is_positive.any() else None
         return cls(positive, float(limit), threshold, n, int(np.sum(negatives > threshold)), recall)
 

@@ -133,10 +133,11 @@ class Model(Answerer):
             plan.preparation.means = None
         self.n_samples_seen_ = len(y)
         self.choices_ = description.describe(self, found)
-        if is_positive is not None:
+        if held_out is not None:
+            self._set_cutoff(held_out, y, seen=self.predict_proba(X))
+        elif is_positive is not None:
             # Left out in turn, each row is scored by the very model that was tuned.
-            held_out = plan.learner.predict_proba(None) if held_out is None else held_out
-            self._set_cutoff(held_out, y)
+            self._set_cutoff(plan.learner.predict_proba(None), y)
         return self
 
     @all_or_nothing
@@ -278,11 +279,20 @@ class Model(Answerer):
             ids = np.arange(1, inputs.count(X) + 1)
         return {} if ids is None else {"ids": ids}
 
-    def _set_cutoff(self, probabilities: np.ndarray, y: np.ndarray) -> Cutoff:
-        assert self.max_false_positives is not None
-        positive = targets.find_class(self.positive, self.classes_)
-        scores = probabilities[:, self.classes_.tolist().index(positive)]
-        self.cutoff_ = Cutoff.from_scores(scores, y == positive, positive, self.max_false_positives)
+    def _set_cutoff(
+        self, held_out: np.ndarray, y: np.ndarray, seen: np.ndarray | None = None
+    ) -> Cutoff:
+        """`seen` has the same rows' probabilities once learned, which must keep the limit too.
+
+        They can be the less sure: a text's words are all known by then, and dilute each other.
+        """
+        limit, positive = self.max_false_positives, targets.find_class(self.positive, self.classes_)
+        assert limit is not None
+        column, least = self.classes_.tolist().index(positive), 0.0
+        if seen is not None:
+            least = float(np.quantile(seen[y != positive, column], 1 - limit, method="higher"))
+        scores = held_out[:, column]
+        self.cutoff_ = Cutoff.from_scores(scores, y == positive, positive, limit, least)
         self.unchecked_ = 0
         return self.cutoff_
 
