@@ -180,16 +180,18 @@ def _step(given: Task, ours: Any, peer: Any) -> Contest:
     ours.fit(X, y)
     examples, peer = cycle(zip(queries, truth.tolist(), strict=True)), _pipeline(given, peer)
 
-    def step() -> tuple[Any, dict[Any, float]]:
+    def step() -> dict[Any, float]:
         x, label = next(examples)
         ours.learn_one(x, label)
-        return x, ours.predict_proba_one(x)
+        return ours.predict_proba_one(x)
 
-    def check(answer: tuple[Any, dict[Any, float]], _: object) -> None:
+    def check(*_: object) -> None:
         added = np.arange(ours.n_samples_seen_ - len(X)) % len(queries)
         fresh = type(ours)(**ours.get_params())
         fresh.fit(X + [queries[row] for row in added], [*y, *truth[added]])
-        assert fresh.predict_proba_one(answer[0]) == answer[1]
+        np.testing.assert_array_equal(
+            ours.predict_proba(queries[:30]), fresh.predict_proba(queries[:30])
+        )
 
     return Contest(step, {"scikit-learn": lambda: peer.fit(X, y).predict_proba(queries[:1])}, check)
 

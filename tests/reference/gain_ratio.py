@@ -14,7 +14,7 @@ def scored(parts, gaps, choices):
     return gain, (gain - math.log2(choices)) / (len(branches) * entropy(branches))
 
 
-def best_test(values, labels):
+def best_test(values, labels, columns):
     """A column's score and test, which maps a value to its branch; None if it has none."""
     known = [pair for pair in zip(values, labels, strict=True) if pair[0] is not None]
     gaps = [label for value, label in zip(values, labels, strict=True) if value is None]
@@ -26,11 +26,11 @@ def best_test(values, labels):
         choices = len(tests)
     for test in tests:
         parts = [[label for value, label in known if test(value) == side] for side in (True, False)]
-        gain, score = scored(parts, gaps, choices)
+        gain, score = scored(parts, gaps, choices * columns)
         if best is None or gain > best[0] + 1e-7:
             best = gain, score, test
     if known and gaps:
-        gain, score = scored([[label for _, label in known], gaps], [], 1)
+        gain, score = scored([[label for _, label in known], gaps], [], (choices + 1) * columns)
         if gain > 1e-7 and (best is None or score > best[1] + 1e-9):
             best = gain, score, lambda x: True
     return best and best[1:]
@@ -40,11 +40,11 @@ def probabilities(rows, labels, query):
     classes = sorted(set(labels))
     sizes = [labels.count(label) for label in classes]
     own = shares = [size / len(labels) for size in sizes]
-    trust = 1
+    trust, columns = 1, max(1, sum(len(set(values)) > 1 for values in zip(*rows, strict=True)) / 16)
     while len(set(labels)) > 1:
         best = None
         for column, value in enumerate(query):
-            found = value is not None and best_test([row[column] for row in rows], labels)
+            found = value is not None and best_test([row[column] for row in rows], labels, columns)
             if found and (best is None or found[0] > best[0] + 1e-9):
                 best = *found, column
         if best is None:

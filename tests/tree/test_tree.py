@@ -48,10 +48,10 @@ def test_entropy_predicts_what_eager_id3_does(seed, gaps, kinds):
     assert [max(sorted(e.counts), key=e.counts.get) for e in tree.explain(rows[:80])] == expected
 
 
-@pytest.mark.parametrize("kinds", ["wwww", "wfi"])
+@pytest.mark.parametrize("kinds", ["wwww", "wfi", "wi" * 12])
 @pytest.mark.parametrize("gaps", [0, 0.15])
 def test_gain_ratio_gives_the_probabilities_of_its_definition(gaps, kinds):
-    rows, labels = random_table(7, 100, kinds, gaps)
+    rows, labels = random_table(7, 100 if len(kinds) < 9 else 40, kinds, gaps)
     expected = [gain_ratio.probabilities(rows[15:], labels[15:], row) for row in rows[:20]]
     tree = LazyTreeClassifier().fit(rows[15:], labels[15:])
     assert_allclose(tree.predict_proba(rows[:20]), expected, atol=1e-7)

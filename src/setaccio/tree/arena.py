@@ -33,7 +33,7 @@ class Arena:
         rooms, arrays = self._rooms[:n_tasks], list(self.tree[:3])
         a_node = self._sizes[NODES] + self._listed * TEST.itemsize
         likely = min(self._n_rows // 2, 32 * n_queries, _FIRST_BYTES // a_node) // n_tasks + 8
-        wishes = likely, likely * (1 + self._listed) // 2, 0
+        wishes = likely, likely * (1 + self._listed) // 2, 16 * likely * self.tree.thorough
         for kind, end in enumerate(self._ends):
             step = max(2 * self._needs[kind], wishes[kind], end // (4 * n_tasks))
             for room in rooms:

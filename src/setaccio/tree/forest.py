@@ -17,6 +17,7 @@ from setaccio.tree.sapling import Sapling
 from setaccio.tree.state import EVERY_VALUE, NONE, ONE_VALUE, THRESHOLD, Criterion, Training
 from setaccio.tree.tally import MAX_CLASSES, MAX_ROWS
 
+_FREE_COLUMNS = 16  # among many more, some rare word always fits a few rows by chance
 _SHRINKAGE = 100.0
 _THREADED_CELLS = 30_000
 _SHARES_AT_ONCE = 1 << 21
@@ -112,6 +113,7 @@ class Forest:
         if encoder:
             forms[np.diff(self._alphabet.starts) > 0] = ONE_VALUE if ratio else EVERY_VALUE
         n_candidates = len(columns) if single else math.isqrt(len(columns))
+        naming = math.log2(max(n_candidates / _FREE_COLUMNS, 1))
         labels = store.targets[:, 0].astype(np.uint32)
         self.training = Training(
             ranks,
@@ -121,7 +123,7 @@ class Forest:
             forms,
             self._alphabet,
             self._n_log_n,
-            Criterion(ratio, _SHRINKAGE * (ratio and single), n_candidates),
+            Criterion(ratio, naming, _SHRINKAGE * (ratio and single), n_candidates),
             float(len(ranks.rows.places) / len(store) if len(ranks.zeros) else len(columns)),
         )
         self._saplings: dict[int, Sapling] = {}

@@ -73,13 +73,16 @@ def without_gaps(
 
 
 @inline
-def presence_test(node: Classes, known: Classes, n_log_n: np.ndarray) -> Test:
-    """The test of whether a row has a value at all, as for a word among a dict's keys."""
+def presence_test(node: Classes, known: Classes, others: int, n_log_n: np.ndarray) -> Test:
+    """The test of whether a row has a value at all, as for a word among a dict's keys.
+
+    It is one choice beside the column's `others`, lest stray gaps win by being cheap to name.
+    """
     terms = known.terms
     for label in range(len(node.counts)):
         terms += n_log_n[node.counts[label] - known.counts[label]]
     sizes = n_log_n[known.size] + n_log_n[node.size - known.size]
-    return Test(_gain(node, sizes, terms, n_log_n), sizes, 1, GAP, GAP)
+    return Test(_gain(node, sizes, terms, n_log_n), sizes, others + 1, GAP, GAP)
 
 
 @inline

@@ -47,6 +47,8 @@ TEST = np.dtype(
 class Criterion(NamedTuple):
     ratio: bool
     """Score a test by its gain, less the bits that name it, over the entropy of its branches."""
+    naming: float
+    """The part of those bits that names its column."""
     shrinkage: float
     """A test of no merit, at a node of so many rows, changes the class shares by half."""
     n_candidates: int

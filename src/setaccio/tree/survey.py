@@ -105,7 +105,7 @@ def _try(
         test = every if training.forms[column] == EVERY_VALUE else one
     score = _score(training, test, node.size, node.size - known.size)
     if first:
-        presence = presence_test(node, known, n_log_n)
+        presence = presence_test(node, known, test.choices, n_log_n)
         if presence.gain > 0 and _score(training, presence, node.size, 0) > score:
             test, score = presence, _score(training, presence, node.size, 0)
     out.column, out.low, out.high = column, test.low, test.high
@@ -121,7 +121,7 @@ def _score(training: Training, test: Test, size: int, gaps: int) -> float:
     if not training.criterion.ratio:
         return test.gain / (size * BIT)
     n_log_n = training.n_log_n
-    naming = n_log_n[np.uint64(test.choices)] / test.choices
+    naming = training.criterion.naming * BIT + n_log_n[np.uint64(test.choices)] / test.choices
     return (test.gain - naming) / (n_log_n[np.uint64(size)] - n_log_n[np.uint64(gaps)] - test.sizes)
 
 
