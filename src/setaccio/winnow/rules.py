@@ -12,8 +12,8 @@ from setaccio.compute import vector as v
 from setaccio.compute.jit import methods
 from setaccio.winnow.rows import Block, Row, Tile, Vector
 
-POWERS = 64
-"""Textbook weights come from a table for exponents up to this size."""
+POWERS = 1100
+"""Textbook weights come from a table for exponents up to this size: with α = 2, every float."""
 
 GRID = 1.5 * 2.0**20
 """Adding and subtracting this rounds a sum to 2⁻³², so the order of its terms leaves no trace."""
