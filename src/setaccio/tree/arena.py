@@ -40,7 +40,7 @@ class Arena:
                 if room[kind, 1] - room[kind, 0] < self._needs[kind]:
                     room[kind], end = (end, end + step), end + step
             if end > len(arrays[kind]):
-                arrays[kind] = _lengthened(arrays[kind], max(end, 2 * len(arrays[kind])))
+                arrays[kind] = _lengthened(arrays[kind], max(end * 3 // 2, 2 * len(arrays[kind])))
             self._ends[kind] = end
         arrays += [_lengthened(array, len(arrays[NODES])) for array in self.tree[3:5]]
         self.tree = Tree._make([*arrays, self.tree.thorough])

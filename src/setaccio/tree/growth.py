@@ -28,7 +28,7 @@ from setaccio.tree.tally import ranks_by_row, row_of
 
 # Oza and Russell's bootstrap: each row draws its own count, so new rows leave the old ones' alone.
 _POISSON = np.repeat(np.arange(6), [94, 94, 47, 16, 4, 1])
-_ABREAST = 64
+_ABREAST = 32
 
 
 class Effort(NamedTuple):
@@ -65,15 +65,7 @@ def walk(tree: Tree, queries: Lines, asked: np.ndarray, at: np.ndarray, n_column
     Those that have not ended go to the front of `asked`, and are counted.
     """
     for first in range(0, len(asked), _ABREAST):
-        group = asked[first : first + _ABREAST]
-        moving = len(group)
-        while moving:  # a step for each in turn, so that their loads overlap
-            count, moving = moving, 0
-            for place in range(count):
-                query = group[place]
-                node, at[query] = at[query], _step(tree, queries, query, at[query])[0]
-                group[place], group[moving] = group[moving], query
-                moving += at[query] != node
+        _walk_abreast(tree, queries, asked[first : first + _ABREAST], at)
     waiting = 0
     for query in asked:
         asked[waiting] = query
@@ -95,7 +87,10 @@ def grow(
 ) -> None:
     """Take each query to its end, until the `effort` is spent or the `room` runs short."""
     n_columns, budget = len(training.columns), effort.cells
-    for query in asked:
+    for place in range(len(asked)):
+        if place % _ABREAST == 0:
+            _walk_abreast(tree, queries, asked[place : place + _ABREAST], at)
+        query = asked[place]
         while True:
             number, node = at[query], tree.nodes[at[query]]
             at[query], test = _step(tree, queries, query, number)
@@ -114,6 +109,19 @@ def grow(
             else:
                 _split(training, tree, room, number, test, space)
             budget -= len(members)
+
+
+@subroutine
+def _walk_abreast(tree: Tree, queries: Lines, group: np.ndarray, at: np.ndarray) -> None:
+    """Take a step for each of a `group` in turn, so that their loads overlap. It is reordered."""
+    moving = len(group)
+    while moving:
+        count, moving = moving, 0
+        for place in range(count):
+            query = np.uint64(group[place])
+            node, at[query] = at[query], _step(tree, queries, group[place], at[query])[0]
+            group[place], group[np.uint64(moving)] = group[np.uint64(moving)], query
+            moving += at[query] != node
 
 
 @inline
@@ -157,7 +165,7 @@ def _take(room: np.ndarray, kind: int, count: int) -> int:
     return room[kind, 0] - count
 
 
-@subroutine
+@inline
 def settle(
     training: Training,
     tree: Tree,
@@ -217,7 +225,7 @@ def _share_out(training: Training, tree: Tree, number: int, counts: np.ndarray) 
     node.trust = trust + held * (1 - trust)
 
 
-@subroutine
+@inline
 def _complete(training: Training, test: Any, drawn: int) -> None:
     """Give a test, which has its column and ranks, the values that pass it."""
     levels = training.ranks.levels[training.ranks.first_levels[test.column] :]

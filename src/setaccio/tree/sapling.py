@@ -14,8 +14,8 @@ from setaccio.tree.state import NONE, Training, Tree, Workspace, workspace
 from setaccio.tree.survey import survey
 
 _CELLS_A_CALL = 8e6  # tens of milliseconds
-_THREADED_CELLS = 30_000  # in the nodes that wait, and so several times as many below them
-_HEAVY_CELLS = 150_000  # from which one node repays sharing its columns
+_THREADED_CELLS = 60_000  # in the nodes that wait, and so several times as many below them
+_HEAVY_CELLS = 300_000  # from which one node repays sharing its columns
 _TASKS_A_THREAD = 3
 _SPLIT_A_CALL = 3e5  # rows, by the tests that queries with gaps take
 _MOST_BYTES, _MOST_BYTES_A_ROW = 1 << 27, 256
@@ -78,11 +78,9 @@ class Sapling:
         if self.thorough:  # the newest nodes first, so that little is half done at a new beginning
             waiting = waiting[(-at[waiting]).argsort(kind="stable")]
         tasks, effort = [waiting], Effort(_CELLS_A_CALL)
+        rooms = self._arena.rooms(_TASKS_A_THREAD * threads if threads > 1 else 1, len(waiting))
         if threads > 1:
-            tasks, effort = self._share(waiting, at, threads)
-        if not tasks:
-            return
-        rooms = self._arena.rooms(len(tasks), len(waiting))
+            tasks, effort = self._share(waiting, at, rooms[0], threads)
 
         def work(task: int) -> None:
             asked = tasks[task]
@@ -93,7 +91,7 @@ class Sapling:
         run(work, range(len(tasks)), threads)
 
     def _share(
-        self, waiting: np.ndarray, at: np.ndarray, threads: int
+        self, waiting: np.ndarray, at: np.ndarray, room: np.ndarray, threads: int
     ) -> tuple[list[np.ndarray], Effort]:
         """Groups of queries that threads can take down side by side, or one that will make some.
 
@@ -113,13 +111,12 @@ class Sapling:
             return tasks, Effort(_CELLS_A_CALL)
         largest = numbers[cells.argmax()]
         if cells.max() > _HEAVY_CELLS and nodes["test"][largest] == NONE:
-            self._survey_together(largest, threads)
+            self._survey_together(largest, room, threads)
             return [], Effort(0.0)
         return [fresh[at[fresh] == largest]], Effort(1.0 if len(fresh) > 1 else _CELLS_A_CALL)
 
-    def _survey_together(self, number: int, threads: int) -> None:
+    def _survey_together(self, number: int, room: np.ndarray, threads: int) -> None:
         """Share one node's columns among threads."""
-        (room,) = self._arena.rooms(1, 1)
         training, node = self._training, self.tree.nodes[number]
         members = self.tree.members[node["start"] : node["stop"]]
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from setaccio.compute.jit import inline, subroutine
+from setaccio.compute.jit import inline
 from setaccio.tree.gain import (
     BIT,
     Classes,
@@ -19,7 +19,7 @@ from setaccio.tree.state import EVERY_VALUE, ROW_BITS, THRESHOLD, Training, Work
 from setaccio.tree.tally import CLASS_SHIFT, rank_of, row_of, sorted_runs
 
 
-@subroutine
+@inline
 def survey(
     training: Training, members: np.ndarray, seed: int, drawn: int, space: Workspace
 ) -> tuple[int, int]:
@@ -68,7 +68,7 @@ def _count_classes(training: Training, members: np.ndarray, space: Workspace) ->
     return Classes(present[:n_classes], size, terms)
 
 
-@subroutine
+@inline
 def _mark(ranks: Ranks, members: np.ndarray, at_once: int, space: Workspace, inside: bool) -> None:
     """Note a node's sparse rows as `inside` it or not; their columns too, if that is worth it."""
     if not len(ranks.zeros):

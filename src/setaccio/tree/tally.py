@@ -37,7 +37,7 @@ def size_of(run: int) -> int:
     return run & ((1 << CLASS_SHIFT) - 1)
 
 
-@subroutine
+@inline
 def ranks_by_row(
     ranks: Ranks, column: int, members: np.ndarray, space: Workspace
 ) -> tuple[np.ndarray]:
