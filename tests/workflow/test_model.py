@@ -248,3 +248,40 @@ def test_one_column_needs_no_list_and_any_float_is_a_limit(tmp_path):
     model = Model(text="note", positive="spam", max_false_positives=np.float32(0.25))
     setaccio.save(model.fit(pl.DataFrame({"note": texts}), labels), tmp_path / "m")
     assert setaccio.load(tmp_path / "m").cutoff_.limit == 0.25
+
+
+def test_bare_strings_stand_for_the_one_text_column():
+    texts, labels = mail(100)
+    frame = pl.DataFrame({"body": texts})
+    model = Model().fit(frame, labels)
+    assert np.array_equal(model.predict_proba(texts), model.predict_proba(frame))
+
+
+def test_rows_with_none_of_the_columns_are_refused():
+    frame, labels = customers(60)
+    model = Model("tree").fit(frame, labels)
+    for X in (frame.to_numpy(), frame.rename(str.upper).to_dicts(), ["gold"]):
+        with pytest.raises(ValueError, match="none of the model's columns"):
+            model.predict(X)
+    with pytest.raises(TypeError, match="a label for each row"):
+        model.fit(frame, "plan")
+
+
+def test_repeated_phrases_are_text_and_a_year_is_no_id():
+    frame = pl.DataFrame(
+        {
+            "year": range(1900, 2020),
+            "subject": [f"refund order{n % 30}" for n in range(120)],
+            "comment": ["not very good", "really great place"] * 60,
+            "title": ["Mr", "Dr"] * 60,
+        }
+    )
+    found = survey(frame)
+    assert (found.ordinary, found.text) == (["year", "title"], ["subject", "comment"])
+
+
+def test_amounts_as_labels():
+    assert check_targets(["$1,200", "$950"], "regress", 2).tolist() == [1200, 950]
+    assert check_targets(["1.200.000", "950.000"], "regress", 2).tolist() == [1200000, 950000]
+    marks = np.arange(200) % 100
+    assert "taken for classes" in Model("tree").fit(marks[:, None], marks).choices_[0]

@@ -1,5 +1,6 @@
 """Open data files for training and for a model, and load and save models."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 from setaccio import files
 from setaccio.cli.options import Columns, Dialect
 from setaccio.cli.terminal import say
+from setaccio.files.categories import Speller
 from setaccio.files.roles import Finder
 from setaccio.workflow import Model
 from setaccio.workflow.description import listed
@@ -99,7 +101,10 @@ class Queries:
         self.reader = files.Reader(path, label, **options)
 
     def __iter__(self) -> Iterator[files.Dataset]:
-        for chunk in self.reader.chunks():
+        return self.chunks()
+
+    def chunks(self, shuffled: bool = False) -> Iterator[files.Dataset]:
+        for chunk in self.reader.shuffled() if shuffled else self.reader.chunks():
             self._tell()
             if len(chunk):
                 yield chunk
@@ -127,21 +132,37 @@ def rows_for(model: Model, data: files.Dataset) -> Any:
     """The features of `data`, in the form that the model was trained on."""
     if not (is_open(model) and hasattr(data.X, "columns")):
         return data.X
-    if (schema := model.schema_) is None:
-        return data.X if model.preparation_.columns else data.X.to_numpy()
-    rows = data.X.drop(schema.names, strict=False).iter_rows(named=True)
+    schema = model.schema_
+    if schema is None and model.preparation_.columns:
+        return data.X
+    if schema is None and not _goes_by_name(model, data.X.columns):
+        return data.X.to_numpy()
+    rows = data.X.drop(schema.names if schema else (), strict=False).iter_rows(named=True)
     return [{key: value for key, value in x.items() if value is not None} for x in rows]
 
 
+def _goes_by_name(model: Model, columns: list[str]) -> bool:
+    """Whether a model from Python learned dicts or text. An array's columns are x0, x1 and on."""
+    learner = model.learner_
+    names = model.feature_names() or getattr(learner, "features_", None)
+    return bool(model.preparation_.text) or any(
+        name in columns or not re.match(r"x\d+(=|$)", name)
+        for name in names or getattr(learner, "feature_names_in_", ())
+        if isinstance(name, str)
+    )
+
+
 def as_classes(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Labels in the type of `classes`, since one format has the number 1 where another has "1"."""
+    """Labels as `classes` has them, since one format has the number 1 where another has "+1"."""
     known = classes.tolist()
-    if y.ndim == 2 or isinstance(y[0], str) == isinstance(known[0], str):
+    if y.ndim == 2 or set(known).issuperset(y.tolist()):
         return y
     if isinstance(known[0], str):
-        spelled = {name.lower(): name for name in known}
-        texts = (str(label).removesuffix(".0") for label in y.tolist())
-        return np.array([spelled.get(text.lower(), text) for text in texts], dtype=object)
+        spell = Speller(known, "the labels", lambda _: None).spell
+        texts = (x if isinstance(x, str) else str(x).removesuffix(".0") for x in y.tolist())
+        return np.array(list(map(spell, texts)), dtype=object)
+    if not isinstance(y[0], str):
+        return y
     by_text = {str(name): name for name in known}
     try:
         return np.array([by_text[label] if label in by_text else int(label) for label in y])

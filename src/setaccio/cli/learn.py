@@ -1,5 +1,6 @@
 """``setaccio learn``"""
 
+from itertools import groupby
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -47,7 +48,9 @@ def learn(
                 if held_out is not None:
                     model.set_cutoff(*held_out)
         except ValueError as error:
-            raise ValueError(f"{error} {model_path} is unchanged.") from None
+            raise ValueError(
+                f"{str(error).removesuffix('.')}. {model_path} is unchanged."
+            ) from None
         save_model(model, model_path)
     if check is not None:
         say(f"Cut-off: {model.cutoff_}.")
@@ -80,13 +83,26 @@ def _add(model: Any, examples: Any, trace: bool, advance: Any) -> None:
 
     chunk = None
     before = model.n_samples_seen_
-    for chunk in examples:
+    shuffles = not (trace or model.is_lazy) and model.learner_.shuffle and _is_sorted(examples)
+    if shuffles:
+        say("The rows are sorted by class, so they are learned in random order.")
+    for chunk in examples.chunks(shuffles):
         if len(rows := chunk.labelled()):
             model.partial_fit(*examples_for(model, rows), rows.ids, print if trace else None)
             _follow_schema(model, rows)
         advance(examples.reader.progress)
     if model.n_samples_seen_ == before:
         require_labels(examples.reader.read() if chunk is None else chunk, examples.reader.name)
+
+
+def _is_sorted(examples: Any) -> bool:
+    """Whether each class comes in one long run, which would tilt a Winnow toward the last."""
+    chunk = next(examples.reader.chunks(), None)
+    if chunk is None or chunk.y is None or chunk.y.ndim == 2:
+        return False
+    runs = [label for label, _ in groupby(chunk.y[chunk.has_label].tolist())]
+    has_others = len(runs) > 1 or not examples.reader.small
+    return has_others and len(runs) == len(set(runs)) <= len(chunk) / 5
 
 
 def _correct(model: Any, examples: Any, held_out: Any) -> None:

@@ -114,7 +114,7 @@ def _fit(model: Model, known: _Rows, train: np.ndarray) -> tuple[Any, Any]:
     if hasattr(local, "scoring"):
         local.set_params(**_TUNABLE.get(found.shape, {}) | dict(model.params or {}))
         local = local.fit(preparation.result().transform(X), y).best_estimator_
-    model.choices_ = describe(model, found)
+    model.choices_ = describe(model, found, y)
     kind = KNeighborsClassifier if plan.name == "knn" else BalancedWinnow
     rows = [delayed(Preparation.transform)(preparation, block) for block in blocks]
     return kind(**local.get_params()).fit(rows, known.y[train]), preparation

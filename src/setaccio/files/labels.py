@@ -1,5 +1,6 @@
 """Label cells to `y`, spelled as typed."""
 
+import re
 from collections.abc import Callable, Collection
 
 import numpy as np
@@ -11,6 +12,7 @@ from setaccio.files.contents import refuse
 from setaccio.files.words import as_text, clean, distinct, factorize
 
 SEVERAL = "is several labels: the model takes one"
+_NUMBER = re.compile(r"\W*(?!0\d)\d[\d\WeE]*")  # not a code such as 007
 
 
 def listed(cells: pl.Series, between: str) -> list[list[str]]:
@@ -36,6 +38,10 @@ def single(
         )
         return y, cells.is_not_null().to_numpy()
 
+    words, places = factorize(as_text(cells))
+    if gaps is not None and _are_numbers({*map(clean, words), *speller.known} - {"", *gaps}):
+        gaps = {*gaps, *spelling.GAPS}
+
     def spell(cell: str) -> str | None:
         if gaps is not None:
             cell = clean(cell)
@@ -43,12 +49,17 @@ def single(
                 return None
         return speller.spell(cell)
 
-    words, places = factorize(as_text(cells))
     spelled = [*map(spell, words), None]
     if gaps is not None and len(spelled) < 1000:
         speller.point_out(set(filter(None, spelled)))
     has_label = np.array([label is not None for label in spelled])
     return np.array(spelled, dtype=object).take(places), has_label.take(places)
+
+
+def _are_numbers(words: set[str]) -> bool:
+    """Whether all are numbers but some word such as NA, which is then no class."""
+    others = words.difference(spelling.GAPS)
+    return 1 < len(others) < len(words) and all(map(_NUMBER.fullmatch, others))
 
 
 def from_columns(cells: pl.DataFrame, lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

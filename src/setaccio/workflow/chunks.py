@@ -49,7 +49,7 @@ def fit_source(
             if plan.name in WINNOWS:
                 model.schema_ = first.schema
                 model._begin(plan, model._targets(first.X, first.y)[1], found.ids)
-                model.choices_ = description.describe(model, found)
+                model.choices_ = description.describe(model, found, first.y)
                 del first
                 _make_passes(model, source, progress)
                 return model

@@ -21,7 +21,7 @@ def listed(names: Sequence[Any], most: int = 8) -> str:
     return ", ".join(map(repr, names[:most])) + more
 
 
-def describe(model: Any, found: Survey) -> list[str]:
+def describe(model: Any, found: Survey, y: np.ndarray) -> list[str]:
     """A sentence for each choice that a model has made about rows that look like `found`."""
     preparation, learner = model.preparation_, model.learner_
     columns = {
@@ -32,6 +32,8 @@ def describe(model: Any, found: Survey) -> list[str]:
     sentences = [f"{what}: {listed(names)}." for what, names in columns.items() if names]
     if model.task_ == "regress":
         sentences.insert(0, "The labels are measurements, so this is regression.")
+    elif model.task is None and model.task_ == "classify" and _are_amounts(y):
+        sentences.insert(0, "The labels are taken for classes. If not, set the task to regress.")
     shape = "text and ordinary columns" if found.text and found.ordinary else _SHAPES[found.shape]
     summary = describe_learner(model.learner_name_, learner)
     if hasattr(learner, "best_params_"):
@@ -39,6 +41,14 @@ def describe(model: Any, found: Survey) -> list[str]:
         summary += f", tuned by leave-one-out on {score}"
     chosen = f"For {shape}, chose {summary}." if model.learner == "auto" else f"Using {summary}."
     return [*sentences, chosen]
+
+
+def _are_amounts(y: np.ndarray) -> bool:
+    """Whether the labels are numbers that run too high to be plainly the codes of classes."""
+    try:
+        return max(map(float, set(y.tolist()))) > 20
+    except (TypeError, ValueError):
+        return False
 
 
 def describe_learner(name: str, learner: Any) -> str:

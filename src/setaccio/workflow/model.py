@@ -132,7 +132,7 @@ class Model(Answerer):
         if getattr(plan.learner, "effective_metric_", None) in choice.TABLE_METRICS:
             plan.preparation.means = None
         self.n_samples_seen_ = len(y)
-        self.choices_ = description.describe(self, found)
+        self.choices_ = description.describe(self, found, y)
         if held_out is not None:
             self._set_cutoff(held_out, y, seen=self.predict_proba(X))
         elif is_positive is not None:
@@ -259,11 +259,13 @@ class Model(Answerer):
     def _start(self, X: Any, y: Any) -> None:
         """Begin with no tuning."""
         if self.max_false_positives is not None:
-            raise ValueError("A limit on false positives needs held-out rows: fit the model first.")
+            raise ValueError(
+                "A limit on false positives needs held-out rows, which a stream lacks."
+            )
         y, task = self._targets(X, y)
         (plan,), found = self.plans(X, y, tunes=False)
         self._begin(plan, task, found.ids)
-        self.choices_ = description.describe(self, found)
+        self.choices_ = description.describe(self, found, y)
 
     def _count(self, n_rows: int) -> None:
         self.n_samples_seen_ += n_rows

@@ -12,6 +12,7 @@ from setaccio.features import TableEncoder
 from setaccio.learner import check_rows
 from setaccio.storable import require, storable
 from setaccio.workflow import inputs
+from setaccio.workflow.description import listed
 from setaccio.workflow.expansion import Expansion, blank_rows
 
 
@@ -52,6 +53,7 @@ class Preparation:
             if self.expansion is not None:
                 return self.expansion.transform(X, None, learning)
             return _of_unit_length(X) if self.unit_rows else X
+        X = self._recognised(X)
         table = self._ordinary(X)
         if self.expansion is not None:
             documents = inputs.documents(X, self.text) if self.text else None
@@ -75,6 +77,21 @@ class Preparation:
         if inputs.is_matrix(table) and not np.isnan(table[:, 0]).any():
             return np.zeros(len(table), bool)
         return _gaps(table).all(axis=1)
+
+    def _recognised(self, X: Any) -> Any:
+        """Dicts may lack some columns, but not all. A lone string stands for the one text."""
+        if not isinstance(X, list) or self.columns is None:
+            return X
+        known = {*self.columns, *self.text, *self.aside}
+        if any(str(key) in known for x in X for key in x) or not (keys := set().union(*X)):
+            return X
+        key, *others = sorted(keys, key=str)
+        if len(self.text) == 1 and not others and any(isinstance(x.get(key), str) for x in X):
+            return [{self.text[0]: x.get(key)} for x in X]
+        raise ValueError(
+            f"The rows have none of the model's columns, which are "
+            f"{listed(self.text + self.columns)}. Pass a frame or dicts with those names."
+        )
 
     def _ordinary(self, X: Any) -> Any:
         """The ordinary columns, or None if there is only text."""

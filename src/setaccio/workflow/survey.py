@@ -22,6 +22,7 @@ _ID_NAME = re.compile(
     r"|(sample|serial|record|case|order|invoice|ticket|row)[\W_]?(number|num|nr|no\.?))$"
     r"|[a-z](Id|ID)$"
 )
+_MEASURE_NAME = re.compile(r"(?i)(^|[\W_])(year|age)s?($|[\W_])")
 _TEXT_NAME = re.compile(r"(?i)text|message|body|subject|title|comment|description|review")
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # scripts where two letters count as a word
 _WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|[^\W\d_][^\s{_UNSPACED}]*")
@@ -109,11 +110,11 @@ def _is_text(name: str, distinct: Sequence[str], n_values: int) -> bool:
     words = _mean_words(distinct)
     if name.casefold() in ("text", "message", "body") and words >= 2:
         return True
+    is_called_text = bool(_TEXT_NAME.search(name)) and not _ID_NAME.search(name)
     if 2 * len(distinct) <= n_values:
-        return words >= 5 and len(distinct) >= _FEW
-    if _TEXT_NAME.search(name) and not _ID_NAME.search(name):
-        return True
-    return words >= 3 and (n_values >= _FEW or len(distinct) == n_values)
+        is_varied = len(distinct) >= _FEW
+        return words >= (2 if is_varied else 3) if is_called_text else words >= 5 and is_varied
+    return is_called_text or (words >= 3 and (n_values >= _FEW or len(distinct) == n_values))
 
 
 def _is_id(X: Any, name: str, kind: str, values: np.ndarray) -> bool:
@@ -123,6 +124,8 @@ def _is_id(X: Any, name: str, kind: str, values: np.ndarray) -> bool:
         return distinct == len(values) >= 4 or distinct >= max(_FEW, len(values) / 3)
     if kind == "nominal":
         return distinct >= max(_FEW, 0.9 * len(values))
+    if _MEASURE_NAME.search(name):
+        return False
     if distinct < max(50, len(values)) or np.ptp(values) > 3 * inputs.count(X):
         return False
     whole = TableEncoder().learn(inputs.select(X, [name]))

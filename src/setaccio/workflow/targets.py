@@ -15,12 +15,16 @@ Task = Literal["classify", "multilabel", "regress"]
 MOST_CLASSES = 2**15
 _LOPSIDED = 0.8
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+_DOTTED_MILLIONS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3}){2}")
+_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 _SWAPPED = str.maketrans(",.", ".,")
 _ORNAMENTS = "$€£¥₹% \u00a0"
 
 
 def as_targets(y: Any) -> np.ndarray:
     targets = y.toarray() if sparse.issparse(y) else np.asarray(y)
+    if not targets.ndim:
+        raise TypeError(f"y must hold a label for each row, and is {y!r}.")
     return targets.ravel() if targets.shape[1:] == (1,) else targets
 
 
@@ -28,9 +32,12 @@ def find_task(y: np.ndarray) -> Task:
     """Numbers with many values are measurements, unless they look like the codes of classes."""
     if y.ndim == 2:
         return "multilabel"
-    distinct = set(y.tolist())
+    counts = Counter(y.tolist())
+    distinct = [label for label in counts if not isinstance(label, str) or _is_number(label)]
+    if sum(map(counts.__getitem__, distinct)) < 0.95 * len(y):  # a few words are faults to report
+        return "classify"
     try:
-        numbers = _numbers(list(distinct), guess=True)
+        numbers = _numbers(distinct, guess=True)
     except (TypeError, ValueError):
         return "classify"
     if (numbers % 1).any():
@@ -71,11 +78,21 @@ def check_targets(y: Any, task: Task, n_rows: int) -> np.ndarray:
         raise ValueError(f"The labels must be measurements: {error}.") from None
 
 
+def _is_number(label: str) -> bool:
+    return bool(_NUMBER.fullmatch(label.strip(_ORNAMENTS)))
+
+
 def _numbers(values: list[Any], guess: bool = False) -> np.ndarray:
     """Labels as people write numbers. All together tell whether a comma is the decimal mark."""
     texts = {value: value.strip(_ORNAMENTS) for value in values if isinstance(value, str)}
+    if words := [value for value in texts if not _is_number(value)]:
+        raise ValueError(
+            f"{words[0]!r} is not a number. If they are classes, set the task to classify"
+        )
     with_commas = [text for text in texts.values() if "," in text]
-    if not all(map(_THOUSANDS.fullmatch, with_commas)):
+    guess = guess or any(value.startswith(("$", "£")) for value in texts)
+    has_millions = any(map(_DOTTED_MILLIONS.fullmatch, texts.values()))
+    if has_millions or not all(map(_THOUSANDS.fullmatch, with_commas)):
         texts = {value: text.translate(_SWAPPED) for value, text in texts.items()}
     elif with_commas and not (guess or any("." in t or t.count(",") > 1 for t in texts.values())):
         raise ValueError(

@@ -12,7 +12,7 @@ from setaccio import files
 from setaccio.cli.data import is_open
 from setaccio.cli.options import Columns
 from setaccio.files.limits import LINE_BYTES
-from setaccio.files.roles import LABEL_NAMES
+from setaccio.files.roles import LABEL_NAMES, Finder, fold
 from setaccio.workflow import Model, inputs
 
 
@@ -53,6 +53,8 @@ def parse(line: bytes) -> dict[str, Any]:
 def examples(records: list[dict[str, Any]], model: Model, columns: Columns) -> list[Example]:
     """Type the records as the model's training file was typed."""
     schema = getattr(model, "schema_", None)
+    if schema is not None and schema.layout != "indexed":
+        records = _respelled(records, model, columns)
     if schema is None or is_open(model):
         return [_open_example(record, model, columns) for record in records]
     label = [name for name in columns.label or () if any(name in record for record in records)]
@@ -75,6 +77,25 @@ def examples(records: list[dict[str, Any]], model: Model, columns: Columns) -> l
         for row, (X, labelled, name) in enumerate(
             zip(inputs.one_by_one(data.X), data.has_label, ids, strict=True)
         )
+    ]
+
+
+def _respelled(records: list[dict[str, Any]], model: Model, columns: Columns) -> list[Any]:
+    """The records with the model's spelling of each key, whatever other lines came with them."""
+    schema, names = model.schema_, {}
+    finder = Finder([*schema.names, *model.preparation_.text, *(columns.label or ())])
+    for key in set().union(*records):
+        name = finder.find(key)
+        # An open model may have a feature that is called like a label.
+        if name is None and fold(key) in LABEL_NAMES and not (is_open(model) or columns.label):
+            name = schema.label[0] if len(schema.label) == 1 else None
+        if name not in (None, key):
+            names[key] = name
+    if not names:
+        return records
+    return [
+        {key if names.get(key) in x else names.get(key, key): value for key, value in x.items()}
+        for x in records
     ]
 
 
@@ -115,7 +136,8 @@ def _open_example(record: dict[str, Any], model: Model, columns: Columns) -> Exa
     if isinstance(label, dict | list) or isinstance(name, dict | list):
         raise ValueError("a label or an id must be a string or a number")
     y = None if label in (None, "") else np.array([label])
-    return Example([dict(_flat(x))], y, None if name is None else [name])
+    gaps = dict.fromkeys(model.preparation_.text if schema else ())
+    return Example([gaps | dict(_flat(x))], y, None if name is None else [name])
 
 
 def _indexed_example(

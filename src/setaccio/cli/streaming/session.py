@@ -55,6 +55,8 @@ class Session:
             say(f"Saved {live.path}, which learned {counted(live.learned, 'example')}.")
             if live.model.cutoff_ is not None:
                 say("The limit on false positives may no longer hold: learn --check sets it again.")
+        elif count and not live.is_started:
+            say(f"Nothing was learned, so there is no {live.path}. --label names the label's key.")
         if self._signals:
             raise SystemExit(128 + self._signals[0])
 
