@@ -21,6 +21,8 @@ _QUANTILE_VALUES = 1 << 25
 def check_settings(model: Any) -> None:
     """Refuse what would learn from each partition alone, and so answer differently."""
     metric, params = model.metric, model.metric_params or {}
+    if model.device != "cpu":
+        raise ValueError("device='cuda' works on one machine, and not on Dask.")
     if isinstance(model.feature_weights, str):
         raise ValueError(
             "feature_weights='winnow' is learned on one machine: fit "

@@ -27,7 +27,7 @@ class Growing:
         return self.stop - self.start
 
     def __copy__(self) -> "Growing":
-        snapshot = object.__new__(Growing)
+        snapshot = object.__new__(type(self))
         snapshot.__dict__ = vars(self).copy()
         return snapshot
 

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from setaccio.compute.card import on_card, to_card, to_host
 from setaccio.compute.nonzeros import as_csr
 from setaccio.compute.threads import spans
 from setaccio.learner.growing import Growing, GrowingSparse
+from setaccio.learner.on_card import GrowingOnCard, fit_together
 from setaccio.learner.rows import Rows, check_rows
 from setaccio.storable import require, storable
 
@@ -57,6 +59,12 @@ class Store:
 
     @property
     def rows(self) -> Rows:
+        """The rows on the host: a copy, if they are held on the GPU."""
+        return to_host(self._rows.view())
+
+    @property
+    def held(self) -> Any:
+        """The rows where they are held: a tensor, if that is the GPU."""
         return self._rows.view()
 
     @property
@@ -102,10 +110,12 @@ class Store:
         window: int | None = None,
         threads: int = 1,
         own: bool = False,
+        gpu: bool = False,
     ) -> None:
         """Append copies of checked rows, as wide as the old ones. Keep only the newest `window`.
 
-        With `own`, nobody else will change `rows` and `targets`, so the first need no copy.
+        With `own`, nobody else will change `rows` and `targets`, so the first need no copy. With
+        `gpu`, dense rows are held on the card for as long as they fit.
         """
         count = rows.shape[0]
         weights = None if weights is None or (weights == 1).all() else weights
@@ -126,7 +136,7 @@ class Store:
         if own and not len(self):
             self._rows, self._targets, self.lineage = _growing(rows), Growing(targets), object()
         else:
-            self._extend(rows, targets, threads)
+            self._extend(rows, targets, threads, gpu)
         if window is not None:
             self._slide(window)
 
@@ -179,7 +189,7 @@ class Store:
 
     def keep(self, rows: np.ndarray) -> None:
         """Keep only the rows of these numbers, in new arrays."""
-        held, weights = self.rows, self.weights
+        held, weights = self.held, self.weights
         self.replace(
             rows=held.take(rows, axis=0) if isinstance(held, np.ndarray) else held[rows],
             targets=self.targets.take(rows, axis=0),
@@ -212,11 +222,14 @@ class Store:
             self.next_id = max(self.next_id, _highest_whole(ids) + 1)
         self._ids.extend(ids[kept])
 
-    def _extend(self, rows: Rows, targets: np.ndarray, threads: int) -> None:
-        if isinstance(self._rows, Growing) and not isinstance(rows, np.ndarray):
+    def _extend(self, rows: Rows, targets: np.ndarray, threads: int, gpu: bool) -> None:
+        if isinstance(self._rows, Growing) and isinstance(rows, sparse.csr_array):
             rows = rows.toarray()
+        gpu = gpu and isinstance(self._rows, Growing) and fit_together(self.held, rows)
+        if gpu != isinstance(self._rows, GrowingOnCard):
+            self.replace(rows=to_card(self.held) if gpu else self.rows)
         moves = self._rows.moves
-        self._rows.extend(rows, threads)
+        self._rows.extend(rows if gpu else to_host(rows), threads)
         self._targets.extend(targets)
         if self._rows.moves != moves:
             self.lineage = object()
@@ -230,7 +243,9 @@ class Store:
 
     def __getstate__(self) -> dict[str, Any]:
         parts = {f"_{name}": getattr(self, f"_{name}") for name in _PARTS}
-        views = {name: None if part is None else part.view() for name, part in parts.items()}
+        views = {
+            name: None if part is None else to_host(part.view()) for name, part in parts.items()
+        }
         return views | {"next_id": self.next_id}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -257,13 +272,15 @@ class Store:
 
 
 def _growing(array: Any) -> Growing | GrowingSparse:
+    if on_card(array):
+        return GrowingOnCard(array)
     dense = isinstance(array, np.ndarray) or not sparse.issparse(array)
     return Growing(array) if dense else GrowingSparse(array)
 
 
 def _none_of(rows: Rows) -> Rows:
-    if isinstance(rows, np.ndarray):
-        return rows[:0].copy()
+    if isinstance(rows, np.ndarray) or on_card(rows):
+        return to_host(rows[:0]).copy()
     return sparse.csr_array((0, rows.shape[1]), dtype=rows.dtype)
 
 

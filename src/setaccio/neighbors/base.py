@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn import get_config
 
+from setaccio.compute.card import to_host
 from setaccio.learner import Rows
 from setaccio.neighbors import metrics
 from setaccio.neighbors.embedded import EmbeddedIndex
@@ -67,7 +68,7 @@ class NeighborsBase(Memory):
     def holds(self, X: Any) -> np.ndarray:
         """Whether each row of `X` is identical to a stored row, and so would find itself."""
         self._require_fitted()
-        queries, known = self._read_queries(X), self.n_features_in_
+        queries, known = to_host(self._read_queries(X)), self.n_features_in_
         if queries.shape[1] == known:
             return self._store.holds(queries)
         return self._store.holds(queries[:, :known]) & ((queries[:, known:] != 0).sum(axis=1) == 0)
@@ -103,7 +104,7 @@ class NeighborsBase(Memory):
         """Checked queries (the stored rows for None), and what searches for them."""
         self._require_fitted()
         if X is None:
-            return self._store.rows, self._finder()
+            return self._searched_rows(), self._finder()
         queries = self._read_queries(X)
         if queries.shape[1] == self.n_features_in_:
             return queries, self._finder()
@@ -114,7 +115,7 @@ class NeighborsBase(Memory):
     def _finder(self) -> Finder:
         """The finder for the rows as they are now. Two threads may each make it, at no harm."""
         store, last = self._store, self._cache.search
-        made_for = store.lineage, self.scale, self._absent_classes()
+        made_for = store.lineage, self.scale, self.device, self._absent_classes()
         kin = last is not None and last.made_for == made_for
         if kin and last.finder.n_stored == len(store):
             return last.finder
@@ -128,6 +129,9 @@ class NeighborsBase(Memory):
         finder = Finder(index, store.targets, store.weights, present)
         self._cache.search = _Search(finder, made_for)
         return finder
+
+    def _searched_rows(self) -> Rows:
+        return self._store.held if self._uses_gpu() else self._store.rows
 
     def _absent_classes(self) -> tuple[Any, ...]:
         """The output and code of each class that weighs 0."""
@@ -147,7 +151,7 @@ class NeighborsBase(Memory):
     def _grown(self, index: Any) -> Any:
         """An index of all the rows, given that of the first ones, which it may use up."""
         rows, metric, params = (
-            self._store.rows,
+            self._searched_rows(),
             self.effective_metric_,
             self.effective_metric_params_,
         )
@@ -170,12 +174,12 @@ class NeighborsBase(Memory):
         metric, params = self.effective_metric_, self.effective_metric_params_
         if metric == "precomputed":
             return metrics.precomputed_index(len(self._store), present)
-        rows, targets = self._store.rows, self._store.targets
+        rows, targets = self._searched_rows(), self._store.targets
         if present is not None:
             rows, targets = rows[present], targets[present]
         if self._table is None:
-            scaling = self._scaling(None if present is None else rows)
-            return metrics.numeric_index(rows, metric, params, scaling.times(self.feature_weights_))
+            scaling = self._scaling(None if present is None else rows).times(self.feature_weights_)
+            return metrics.numeric_index(rows, metric, params, scaling, self._uses_gpu())
         from setaccio.search.mixed import MixedIndex
 
         return MixedIndex(
@@ -194,6 +198,7 @@ class NeighborsBase(Memory):
             return Scaling()
         if self.scale not in SCALES:
             raise ValueError(f"A model of plain numbers takes a scale in {SCALES}, or None.")
+        rows = to_host(rows)
         if self.scale == "robust":
             rows = self._store.rows if rows is None else rows
             return robust_scaling(rows, self._threads_for(rows))

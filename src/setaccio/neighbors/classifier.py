@@ -53,6 +53,9 @@ class KNeighborsClassifier(LabelledNeighbors):
     class_weight
         A dict of factors for the classes' votes, or "balanced" to give every class the same total.
         With several outputs, a list may give one for each.
+    device
+        "cpu", or "cuda" to keep and search dense rows on a GPU, by the Euclidean, Manhattan or
+        cosine distance. Other searches stay on the CPU. The answers are the same.
 
     Attributes
     ----------
@@ -98,6 +101,7 @@ class KNeighborsClassifier(LabelledNeighbors):
         feature_weights: Any = None,
         window: int | None = None,
         class_weight: Any = None,
+        device: str = "cpu",
     ) -> None:
         self.n_neighbors = n_neighbors
         self.weights = weights
@@ -111,6 +115,7 @@ class KNeighborsClassifier(LabelledNeighbors):
         self.feature_weights = feature_weights
         self.window = window
         self.class_weight = class_weight
+        self.device = device
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, ids: Any = None) -> Self:
         """Keep a copy of the rows `X` with their labels `y`, in place of any held before.

@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from setaccio.compute.card import require_gpu, to_host
 from setaccio.features import TableEncoder
 from setaccio.features.table import is_dicts
 from setaccio.learner import Learner, Rows, check_rows, check_sample_weight
+from setaccio.learner.on_card import check_on_card
 from setaccio.learner.rows import place_of
+from setaccio.neighbors import metrics
 from setaccio.neighbors.cache import Cache
 
 _ALWAYS_DENSE = 64  # columns
@@ -26,11 +29,23 @@ class RowReader(Learner):
 
     _table: TableEncoder | None
     _cache: Cache
+    device: str
     effective_metric_: Any
+    effective_metric_params_: dict[str, Any]
     n_features_in_: int
+
+    def _uses_gpu(self) -> bool:
+        """Whether dense rows go to the GPU. Raises if it is asked for and there is none."""
+        if self.device == "cpu":
+            return False
+        if self.device != "cuda":  # it was set since fit
+            self._validate_params()
+        require_gpu()
+        return metrics.suits_gpu(self.effective_metric_, self.effective_metric_params_)
 
     def _read_queries(self, X: Any) -> Rows:
         """Checked queries. Dicts with new keys give more columns than the model has."""
+        X = X if self._uses_gpu() else to_host(X)
         if self._table is not None:
             return self._table.encode(X.toarray() if sparse.issparse(X) else X)
         return self._read_numbers(X, first=False)[0]
@@ -52,8 +67,11 @@ class RowReader(Learner):
             self._check_columns(X if hasattr(X, "columns") else matrix, reset=first)
             return copy(matrix) if copy else matrix, []
         try:
+            if self._uses_gpu() and (rows := check_on_card(X, own=bool(copy))) is not None:
+                self._check_columns(X if hasattr(X, "columns") else rows, reset=first)
+                return rows, []
             gaps = self.effective_metric_ == "nan_euclidean"
-            rows = self._check_rows(X, reset=first, allow_nan=gaps, finite=copy is None)
+            rows = self._check_rows(to_host(X), reset=first, allow_nan=gaps, finite=copy is None)
             return copy(rows) if copy else rows, []
         except ValueError as error:
             if "NaN" in str(error) or "string" in str(error):

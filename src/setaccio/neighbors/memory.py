@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
+from setaccio.compute.card import obstacle, on_card, to_host
 from setaccio.compute.threads import thread_count
 from setaccio.features import TableEncoder, is_mixed
 from setaccio.features.table import is_dicts
@@ -54,7 +55,7 @@ class Memory(RowReader):
     @property
     def named_feature_weights_(self) -> dict[str, float]:
         """`feature_weights_` by column name."""
-        width = self._store.rows.shape[1]
+        width = self.n_features_in_
         names = getattr(self, "feature_names_in_", [f"x{column}" for column in range(width)])
         weights = np.ones(width) if self.feature_weights_ is None else self.feature_weights_
         return dict(zip(names, weights.tolist(), strict=True))
@@ -145,6 +146,8 @@ class Memory(RowReader):
 
         With `own`, the batch shares no memory with the arguments.
         """
+        X = X if self._uses_gpu() else to_host(X)
+        y, weights, ids = map(to_host, (y, weights, ids))
         if not first:
             self._store, self._cache.stream = self._store.snapshot(), None
         if self._table is None:
@@ -188,13 +191,13 @@ class Memory(RowReader):
 
     def _threads_for(self, rows: Rows) -> int:
         """How many threads a pass over `rows` repays."""
-        return thread_count(self.n_jobs) if rows.size > 1 << 19 else 1
+        return thread_count(self.n_jobs) if not on_card(rows) and rows.size > 1 << 19 else 1
 
     def _add(self, batch: Batch, own: bool = False) -> None:
         if self.window is not None and not (type(self.window) is int and self.window > 0):
             self._validate_params()  # it may have been set since fit
         lineage = self._store.lineage
-        self._store.add(*batch, self.window, self._threads_for(batch.rows), own)
+        self._store.add(*batch, self.window, self._threads_for(batch.rows), own, self._uses_gpu())
         if self._store.lineage is not lineage:
             self._cache.search = None
         self._bound_words()
@@ -214,7 +217,7 @@ class Memory(RowReader):
         if any(np.ndim(value) for value in self.effective_metric_params_.values()):
             raise ValueError("A model with metric_params for its columns cannot take new ones.")
         metrics.check_params(self.effective_metric_, self.effective_metric_params_, width)
-        if to_sparse and not sparse.issparse(self._store.rows):
+        if to_sparse and not sparse.issparse(self._store.held):
             self._store.replace(rows=sparse.csr_array(self._store.rows))
         self._store.widen(width, fill)
         if self.feature_weights_ is not None:
@@ -256,6 +259,9 @@ class Memory(RowReader):
         super().__setstate__(state)
         if "_store" in state:
             self._cache = Cache()
+            if self.device == "cuda" and (reason := obstacle()):
+                warnings.warn(f"The model now has device='cpu': {reason}.", stacklevel=2)
+                self.device = "cpu"
 
     def check_state(self) -> None:
         self._validate_params()

@@ -15,6 +15,7 @@ from setaccio.neighbors.embedded import Disguise, EmbeddedIndex
 from setaccio.neighbors.matrix import MatrixIndex
 from setaccio.neighbors.scaling import Scaling
 from setaccio.search import COSINE_ZERO, Index, Metric, Searcher, pairwise
+from setaccio.search.cuda import can_search
 
 NORMS = {
     **dict.fromkeys(("manhattan", "cityblock", "l1"), 1.0),
@@ -108,11 +109,19 @@ def own_metric(metric: Any, params: dict[str, Any], width: int, scaling: Scaling
     return None
 
 
-def numeric_index(rows: Rows, metric: Any, params: dict[str, Any], scaling: Scaling) -> Any:
+def suits_gpu(metric: Any, params: dict[str, Any]) -> bool:
+    """Whether the GPU has kernels for the metric. The columns' weights make no difference."""
+    own = own_metric(metric, params | ({"w": None} if "w" in params else {}), 0, Scaling())
+    return own is not None and can_search(own)
+
+
+def numeric_index(
+    rows: Rows, metric: Any, params: dict[str, Any], scaling: Scaling, gpu: bool = False
+) -> Any:
     """A searcher of numeric `rows`, by any metric but the mixed ones and "precomputed"."""
     n_rows, width = rows.shape
     if own := own_metric(metric, params, width, scaling):
-        return Index(rows, own)
+        return Index(rows, own, gpu)
     prepare = partial(_dense_and_scaled, scaling=scaling)
     if metric == "sqeuclidean" and not params:
         return EmbeddedIndex(rows, embedded.SQUARED, scaling.weights)

@@ -51,6 +51,7 @@ SEARCHING = {
     "scale": _one_of((None, *SCALES, "rank")),
     "feature_weights": _one_of((None,), _ARRAY),
     "window": _or_none(*_COUNT),
+    "device": _one_of(("cpu", "cuda")),
 }
 WITHIN_RADIUS = SEARCHING | {
     "radius": _or_none(lambda radius: isinstance(radius, _REAL) and radius >= 0, "0 or more")

@@ -47,6 +47,7 @@ class KNeighborsRegressor(RegressorMixin, VotingNeighbors):
         scale: str | None = None,
         feature_weights: Any = None,
         window: int | None = None,
+        device: str = "cpu",
     ) -> None:
         self.n_neighbors = n_neighbors
         self.weights = weights
@@ -59,6 +60,7 @@ class KNeighborsRegressor(RegressorMixin, VotingNeighbors):
         self.scale = scale
         self.feature_weights = feature_weights
         self.window = window
+        self.device = device
 
     @property
     def labels_(self) -> np.ndarray:

@@ -36,7 +36,7 @@ class NearestNeighbors(_Unsupervised):
         How many rows `kneighbors` finds by default.
     radius
         How far `radius_neighbors` looks by default.
-    algorithm, leaf_size, metric, p, metric_params, n_jobs, scale, window
+    algorithm, leaf_size, metric, p, metric_params, n_jobs, scale, window, device
         As in `KNeighborsClassifier`.
     feature_weights
         A factor for each scaled column.
@@ -65,6 +65,7 @@ class NearestNeighbors(_Unsupervised):
         scale: str | None = None,
         feature_weights: Any = None,
         window: int | None = None,
+        device: str = "cpu",
     ) -> None:
         self.n_neighbors = n_neighbors
         self.radius = radius
@@ -77,6 +78,7 @@ class NearestNeighbors(_Unsupervised):
         self.scale = scale
         self.feature_weights = feature_weights
         self.window = window
+        self.device = device
 
     def radius_neighbors(
         self,
@@ -139,7 +141,7 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _
         ones for "connectivity".
     n_neighbors, algorithm, leaf_size, metric, p, metric_params, n_jobs
         As in `NearestNeighbors`.
-    scale, feature_weights, window
+    scale, feature_weights, window, device
         As in `NearestNeighbors`.
 
     Examples
@@ -166,6 +168,7 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _
         scale: str | None = None,
         feature_weights: Any = None,
         window: int | None = None,
+        device: str = "cpu",
     ) -> None:
         self.mode = mode
         self.n_neighbors = n_neighbors
@@ -178,6 +181,7 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _
         self.scale = scale
         self.feature_weights = feature_weights
         self.window = window
+        self.device = device
 
     @property
     def _n_features_out(self) -> int:

@@ -4,6 +4,8 @@ A distance is made of *tallies*. A tally folds the columns of two rows into a fe
 ``start(zeros)`` makes its state, ``add(state, a, b, w)`` takes in a vector of columns with their
 weights, and ``end(state)`` reduces the lanes. Columns that are 0 in both rows must add nothing.
 ``pair.fold(tally)``, in `pairs`, walks the storage.
+
+`cuda.exact` repeats the dense Euclidean, Manhattan and cosine distances operation for operation.
 """
 
 import math
@@ -16,9 +18,9 @@ from setaccio.compute.jit import inline, methods, subroutine
 from setaccio.search.metric import Metric
 
 # A sum between these lost nothing that matters to underflow, and nothing to overflow.
-_SAFE_LOW, _SAFE_HIGH = 1e-280, 1e300
-_SAFE_NORM_LOW, _SAFE_NORM_HIGH = 1e-140, 1e150  # the same for a product of two
-_CANCELLATION = 1e-4  # below this, 1 - cosine keeps fewer than 12 digits
+SAFE_LOW, SAFE_HIGH = 1e-280, 1e300
+SAFE_NORM_LOW, SAFE_NORM_HIGH = 1e-140, 1e150  # the same for a product of two
+CANCELLATION = 1e-4  # below this, 1 - cosine keeps fewer than 12 digits
 
 
 @methods
@@ -77,7 +79,7 @@ def _rescaled_minkowski(pair: Any, p: float) -> float:
 @inline
 def _minkowski(norm: Any, pair: Any) -> float:
     total = pair.fold(Sum(norm))
-    if _SAFE_LOW <= total <= _SAFE_HIGH:
+    if SAFE_LOW <= total <= SAFE_HIGH:
         return norm.root(total)
     return _rescaled_minkowski(pair, norm.p)
 
@@ -181,7 +183,7 @@ def _careful_cosine(pair: Any) -> float:
     units = Products(_inverse_unit(first), _inverse_unit(second))
     ab, aa, bb = pair.fold(units)
     distance = 1 - ab / math.sqrt(aa * bb)
-    if distance >= _CANCELLATION:
+    if distance >= CANCELLATION:
         return min(distance, 2.0)
     return pair.fold(Chord(units, 1 / math.sqrt(aa), 1 / math.sqrt(bb))) / 2
 
@@ -198,7 +200,7 @@ class Cosine(NamedTuple):
     def between(self, pair: Any) -> float:
         ab, aa, bb = pair.fold(Products(1.0, 1.0))
         distance = 1 - ab / math.sqrt(aa * bb)
-        if min(aa, bb) > _SAFE_NORM_LOW and aa + bb < _SAFE_NORM_HIGH and distance >= _CANCELLATION:
+        if min(aa, bb) > SAFE_NORM_LOW and aa + bb < SAFE_NORM_HIGH and distance >= CANCELLATION:
             return min(distance, 2.0)
         return _careful_cosine(pair)
 

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from setaccio.compute.card import on_card
 from setaccio.compute.jit import inline, kernel, methods
 from setaccio.compute.threads import run, spans
 from setaccio.search.metric import Rows
@@ -96,6 +97,10 @@ def as_words(rows: Rows) -> _Dense | _Sparse:
 
 def find_copies(rows: Rows, threads: int) -> Copies:
     """Group the rows that are equal bit for bit, unless a sample shows that few are."""
+    if on_card(rows):
+        from setaccio.search.cuda.copies import find_copies_on_card
+
+        return find_copies_on_card(rows)
     count, table = rows.shape[0], as_words(rows)
     # Squares times the golden ratio, modulo 1, pair up as random numbers do.
     draws = np.arange((_SAMPLE_PAIRS * count) ** 0.5) ** 2 * 0.6180339887 % 1 * count

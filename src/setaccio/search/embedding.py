@@ -108,7 +108,7 @@ class Embedding:
         offset, weights, centre, factors = np.zeros((4, self.padded))
         weights[:width] = given[0] if given[0].size else 1
         offset[: given[1].size] = given[1]
-        self._map = _Map(cosine, offset, weights, centre, factors)
+        self.map = _Map(cosine, offset, weights, centre, factors)
 
         some = members[:: -(-len(members) // 31)]
         factors[:width] = 1 if cosine else weights[:width]
@@ -131,5 +131,5 @@ class Embedding:
         shape = len(which), self.padded
         values = scratch("points", shape, np.float32) if transient else np.empty(shape, np.float32)
         out = Points(values, np.empty(len(which), np.float32))
-        _embed(rows, which, self._map, np.zeros(self.padded), out)
+        _embed(rows, which, self.map, np.zeros(self.padded), out)
         return out

@@ -1,10 +1,9 @@
 """What the planner needs from a way of storing and scanning rows."""
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from setaccio.compute.closure import Closure
 from setaccio.compute.threads import spans
 from setaccio.search.kept import Kept
 from setaccio.search.metric import Metric, Rows
@@ -21,6 +20,7 @@ class Job(NamedTuple):
     k: int  # 0 for a radius
     queries: int  # in this call
     survey: Survey
+    gpu: bool = False  # whether it is asked for, and can do the job
 
 
 class Cost(NamedTuple):
@@ -43,7 +43,7 @@ class Engine(Protocol):
     def batches(self, queries: Rows, k: int, threads: int) -> list[np.ndarray]:
         """Share out the numbers of the queries, which are as the caller gave them."""
 
-    def scan(self, queries: Rows, measure: Closure, kept: Kept) -> None:
+    def scan(self, queries: Rows, measure: Any, kept: Kept) -> None:
         """Search for one batch, in float64 and stored as the rows are. Changes only `kept`."""
 
 

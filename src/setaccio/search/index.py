@@ -1,5 +1,6 @@
 """A set of rows that builds only the engine that its queries repay."""
 
+import math
 import os
 import threading
 import weakref
@@ -7,8 +8,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
+from setaccio.compute.card import on_card, to_host
 from setaccio.compute.threads import thread_count
+from setaccio.search.cuda import can_search
 from setaccio.search.direct import THREADED, Direct, row_cost
 from setaccio.search.duplicates import find_copies
 from setaccio.search.engine import Engine, Job
@@ -42,10 +46,14 @@ class _Verdict(NamedTuple):
 
 
 class Index(Searcher):
-    """Exact search of `rows`, which are not copied and must not change. Costs nothing to make."""
+    """Exact search of `rows`, which are not copied and must not change. Costs nothing to make.
 
-    def __init__(self, rows: Rows, metric: Metric) -> None:
-        self.rows, self.metric = stored(rows), metric
+    With `gpu`, the GPU does the search if it can. Rows and queries may be on the card either way.
+    """
+
+    def __init__(self, rows: Rows, metric: Metric, gpu: bool = False) -> None:
+        self._gpu = gpu and not sparse.issparse(rows) and can_search(metric, rows.shape[1])
+        self.rows, self.metric = self._stored(rows), metric
         self.zero = COSINE_ZERO if metric.name == "cosine" else 0.0
         self._built: _Built | None = None
         self._survey = Survey(self.rows, metric)
@@ -68,16 +76,20 @@ class Index(Searcher):
         if rows.shape[0] < len(self) or rows.shape[1] != self.rows.shape[1]:
             raise ValueError(f"rows of shape {self.rows.shape} cannot grow into {rows.shape}")
         with self._lock:
-            self.rows = stored(rows)
+            self.rows = self._stored(rows)
             self._survey = self._survey.grown(self.rows)
             if metric is not None:
-                self.metric, self._drifting = metric, True
-                if self._built and not _bounds(self._built.metric, metric):
-                    self._built, self._verdict, self._served = None, _Verdict(), 0
+                self.metric, self._drifting = metric, not self._gpu
+            # The GPU measures by the metric that it was built for, and builds at little cost.
+            if self._built and (self._gpu or (metric and not _bounds(self._built.metric, metric))):
+                self._built, self._verdict, self._served = None, _Verdict(), 0
+
+    def _stored(self, rows: Rows) -> Rows:
+        return rows if self._gpu and on_card(rows) else stored(to_host(rows))
 
     def _plan(self, queries: Rows, goal: Goal, n_jobs: int | None) -> Plan:
         with self._lock:
-            job = Job(self.rows, self.metric, goal.k, queries.shape[0], self._survey)
+            job = Job(self.rows, self.metric, goal.k, queries.shape[0], self._survey, self._gpu)
             self._review(job, n_jobs)
             built, query_cost = self._built, self._verdict.query_cost
         covers = built.covers if built else 0
@@ -86,12 +98,15 @@ class Index(Searcher):
             engines.append(Direct(job.rows, range(covers, job.rows.shape[0]), job.metric))
 
         def scan(positions: Positions, kept: Kept) -> None:
-            batch = like(job.rows, section(queries, as_slice(positions)))
+            batch = section(queries, as_slice(positions))
+            if job.gpu:  # it measures on the card
+                return engines[0].scan(batch, None, kept)
+            batch = like(job.rows, to_host(batch))
             with measuring(batch, job.rows, job.metric) as measure:
                 for engine in engines:
                     engine.scan(batch, measure, kept)
 
-        threaded = job.queries > 1 and job.queries * query_cost > THREADED
+        threaded = job.queries > 1 and not job.gpu and job.queries * query_cost > THREADED
         threads = thread_count(n_jobs) if threaded else 1
         batches = engines[0].batches(queries, goal.k, threads) if job.queries > 1 else _ONE
         return Plan(batches, scan, threads, built.copies if built else Copies())
@@ -118,6 +133,8 @@ class Index(Searcher):
         self._verdict = _Verdict(shape, outlook, present)
 
     def _query_cost(self, job: Job) -> float:
+        if job.gpu:  # no other engine may stand in for it
+            return 0.0 if self._built else math.inf
         cost = self._built and self._built.engine.cost(job)
         if not (self._built and cost):
             return Direct.cost(job).query

@@ -17,5 +17,9 @@ ENGINES: tuple[type[Engine], ...] = (Direct, Flat, Quantised, Projected, KdTree,
 
 def cheapest(job: Job, queries: float) -> tuple[type[Engine], Cost]:
     """The engine that would be built and answer so many queries the soonest."""
+    if job.gpu:
+        from setaccio.search.cuda.engine import Cuda
+
+        return Cuda, Cuda.cost(job)
     offers = [(engine, cost) for engine in ENGINES if (cost := engine.cost(job))]
     return min(offers, key=lambda offer: offer[1].build + queries * offer[1].query)

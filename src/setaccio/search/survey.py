@@ -23,7 +23,7 @@ def spread(count: int, size: int) -> np.ndarray:
 
 def section(rows: Rows, span: slice | np.ndarray) -> Rows:
     """``rows[span]``, without copying the values of CSR if `span` is a slice."""
-    if isinstance(rows, np.ndarray) or not isinstance(span, slice):
+    if isinstance(rows, np.ndarray) or not (isinstance(span, slice) and sparse.issparse(rows)):
         return rows[span]
     if span == slice(0, rows.shape[0]):
         return rows

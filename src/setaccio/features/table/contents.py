@@ -9,6 +9,7 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
+from setaccio.compute.card import on_card
 from setaccio.features.table.columns import is_gap
 from setaccio.features.table.dicts import is_dicts
 from setaccio.features.table.frames import beyond_numbers, has_only_numbers, is_frame, read_frame
@@ -18,7 +19,7 @@ _NOT_PLAIN = str, bytes, dt.date, dt.time, dt.timedelta, np.datetime64, np.timed
 
 def is_mixed(X: Any) -> bool:
     """Whether `X` holds words, dates or times. Numbers, booleans and gaps do not count."""
-    if sparse.issparse(X) or has_only_numbers(X):
+    if sparse.issparse(X) or on_card(X) or has_only_numbers(X):
         return False
     if is_frame(X):
         columns = (read_frame(X, [place])[0] for place in beyond_numbers(X))

@@ -147,7 +147,7 @@ def stream_of(model: "VotingNeighbors") -> Stream | None:
 def _can_stream(model: "VotingNeighbors") -> bool:
     if model.outputs_2d_ or not hasattr(model, "feature_names_in_"):
         return False
-    rows = model._store.rows
+    rows = model._store.held
     dense = isinstance(rows, np.ndarray) and rows.dtype == np.float64
     return dense and model.effective_metric_ != "precomputed"
 
