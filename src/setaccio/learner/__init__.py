@@ -5,6 +5,7 @@ from setaccio.learner.base import (
     CorrectionError,
     Learner,
     all_or_nothing,
+    batch_of,
     raise_winners,
 )
 from setaccio.learner.explanation import Explanation, printable
@@ -20,6 +21,7 @@ __all__ = [
     "Learner",
     "Rows",
     "all_or_nothing",
+    "batch_of",
     "check_labels",
     "check_rows",
     "check_sample_weight",

@@ -43,6 +43,11 @@ def all_or_nothing(method: F) -> F:
     return cast(F, guarded)
 
 
+def batch_of(x: Any) -> list[Any]:
+    """The one example `x` as a list. A pandas row becomes a dict, so that its names count."""
+    return [x.to_dict() if hasattr(x, "to_dict") else x]
+
+
 def raise_winners(proba: np.ndarray, winners: np.ndarray) -> np.ndarray:
     """Lift each row's winner just above any rival, in place, so that it is the only argmax."""
     rows = np.arange(len(proba))
@@ -109,14 +114,15 @@ class Classifier(ClassifierMixin, Learner):
 
     def learn_one(self, x: Mapping[Any, Any], y: Any) -> None:
         """Learn that the example `x`, a dict from feature names to values, has the label `y`."""
-        self.partial_fit([x], [y])
+        self.partial_fit(batch_of(x), [y])
 
     def predict_one(self, x: Mapping[Any, Any]) -> Any:
         """The label of `x`, a dict from feature names to values. None before any example."""
-        return self.predict([x]).tolist()[0] if self.__sklearn_is_fitted__() else None
+        return self.predict(batch_of(x)).tolist()[0] if self.__sklearn_is_fitted__() else None
 
     def predict_proba_one(self, x: Mapping[Any, Any]) -> dict[Hashable, float]:
         """Each class's probability for the dict `x`. Empty before any example."""
         if not self.__sklearn_is_fitted__():
             return {}
-        return dict(zip(self.classes_.tolist(), self.predict_proba([x])[0].tolist(), strict=True))
+        proba = self.predict_proba(batch_of(x))[0]
+        return dict(zip(self.classes_.tolist(), proba.tolist(), strict=True))

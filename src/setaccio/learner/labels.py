@@ -22,7 +22,7 @@ def check_labels(y: Any, n_rows: int | None = None) -> np.ndarray:
     """`y` as a 1-D array of one kind of discrete label, with none missing, one for each row."""
     if y is None:
         raise ValueError("A classifier requires y to be passed, but the target y is None.")
-    labels = np.asarray(y)
+    labels = np.asarray(np.where(y.mask, None, y) if np.ma.is_masked(y) else y)
     if labels.dtype.kind in "US" and isinstance(y, list | tuple):
         _narrow(np.array(y, dtype=object).ravel())  # NumPy has spelled out any numbers and NaN
     if labels.ndim != 1:
@@ -77,6 +77,12 @@ def encode_labels(labels: np.ndarray, known: np.ndarray | None = None) -> Coding
     places = known.searchsorted(distinct)
     if (known.take(places, mode="clip") != distinct).any():
         classes = np.union1d(known, distinct)
+        given = {*known.tolist(), *distinct.tolist()}
+        if classes.dtype.kind == "f" and given != set(classes.tolist()):
+            raise ValueError(
+                f"Labels of {distinct.dtype} and classes of {known.dtype} cannot be joined "
+                "without rounding some. Give all labels one dtype."
+            )
         moved = classes.searchsorted(known).astype(np.int32)
         places = classes.searchsorted(distinct)
     return Coding(classes, places.astype(np.int32)[codes], moved)

@@ -30,7 +30,8 @@ def check_ids(ids: Any, n_rows: int | None = None) -> np.ndarray:
         return array.astype(np.int64)
     values = [value.item() if isinstance(value, np.generic) else value for value in array]
     for row, value in enumerate(values):
-        if not isinstance(value, str | int | float) or value != value:
+        # A mask is no list of ids, though True would be taken for the id 1.
+        if isinstance(value, bool) or not isinstance(value, str | int | float) or value != value:
             raise ValueError(f"An id must be a string or a number, but is {value!r} at row {row}.")
     return np.array(values, dtype=object)
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from setaccio.learner import Rows, all_or_nothing
+from setaccio.learner import Rows, all_or_nothing, batch_of
 from setaccio.neighbors.correction import correct
 from setaccio.neighbors.explanation import NeighborsExplanation
 from setaccio.neighbors.finder import Finder
@@ -170,7 +170,7 @@ class KNeighborsClassifier(LabelledNeighbors):
     def learn_one(self, x: Mapping[Any, Any], y: Any, id: Any = None) -> None:
         """Add the example `x`, a dict from feature names to values, with its label and an `id`."""
         if not ((stream := stream_of(self)) and stream.learn(self, x, y, id)):
-            self.partial_fit([x], [y], ids=None if id is None else [id])
+            self.partial_fit(batch_of(x), [y], ids=None if id is None else [id])
 
     def predict_one(self, x: Mapping[Any, Any]) -> Any:
         """The label of the dict `x`. None while the model holds no example."""

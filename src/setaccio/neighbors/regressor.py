@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.base import RegressorMixin
 from sklearn.utils import check_array
 
+from setaccio.learner import batch_of
 from setaccio.neighbors.explanation import NeighborsExplanation
 from setaccio.neighbors.stream import stream_of
 from setaccio.neighbors.votes import Voters, average
@@ -99,13 +100,13 @@ class KNeighborsRegressor(RegressorMixin, VotingNeighbors):
     def learn_one(self, x: Mapping[Any, Any], y: Any, id: Any = None) -> None:
         """Add the example `x`, a dict from feature names to values, with its target and an `id`."""
         if not ((stream := stream_of(self)) and stream.learn(self, x, y, id)):
-            self.partial_fit([x], [y], ids=None if id is None else [id])
+            self.partial_fit(batch_of(x), [y], ids=None if id is None else [id])
 
     def predict_one(self, x: Mapping[Any, Any]) -> Any:
         """The estimate for the dict `x`. None while the model holds no example."""
         if (stream := stream_of(self)) and not math.isnan(mean := stream.average(self, x)):
             return mean
-        return self.predict([x]).tolist()[0] if getattr(self, "n_samples_fit_", 0) else None
+        return self.predict(batch_of(x)).tolist()[0] if getattr(self, "n_samples_fit_", 0) else None
 
     def _shaped(self, values: np.ndarray) -> np.ndarray:
         return values if self.outputs_2d_ else values[:, 0]

@@ -72,7 +72,7 @@ def read(examples: Sequence[Example], names: Names, *, binary: bool) -> Named:
 
 def flatten(x: Example, row: int, *, binary: bool) -> dict[Hashable, float]:
     """Checked numbers alone: the word in ``{"sky": "blue"}`` becomes ``{"sky=blue": 1}``."""
-    if not isinstance(x, dict) and not isinstance(x, Mapping):
+    if not hasattr(x, "items"):
         raise ValueError(f"Row {row} is {type(x).__name__}, not a dict of features.")
     example: dict[Hashable, float] = {}
     lowest = 0 if binary else -LARGEST

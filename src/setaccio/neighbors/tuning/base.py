@@ -13,7 +13,7 @@ from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.utils import Tags, _safe_indexing, column_or_1d
 
 from setaccio.features import has_gaps, is_mixed
-from setaccio.learner import Learner, all_or_nothing
+from setaccio.learner import Learner, all_or_nothing, batch_of
 from setaccio.neighbors.metrics import MIXED
 from setaccio.neighbors.tuning.grid import AUTO, Grid, make_grid
 from setaccio.neighbors.tuning.leave_one_out import score_grid
@@ -93,7 +93,7 @@ class SelfTuning(Learner):
         if self.__sklearn_is_fitted__():
             self.best_estimator_.learn_one(x, y, id)
         else:
-            self.fit([x], [y], ids=None if id is None else [id])
+            self.fit(batch_of(x), [y], ids=None if id is None else [id])
 
     def predict_one(self, x: Mapping[Any, Any]) -> Any:
         """The answer for the dict `x`. None before any example."""
