@@ -81,3 +81,19 @@ def test_a_gap_or_a_word_among_measurements_makes_no_classes(run):
     assert "1 row has no label" in run("train gap.csv -o m").err
     assert setaccio.load("m").task_ == "regress"
     assert "'tbd' is not a number" in run("train word.csv -o m", status=1).err
+
+
+def test_a_test_file_needs_no_ids(run):
+    pl.read_csv("more.csv").drop("CustomerId").write_csv("bare.csv")
+    bare, whole = (
+        json.loads(run(f"evaluate table.csv --learner tree --json --test {name}").out)
+        for name in ("bare.csv", "more.csv")
+    )
+    assert bare["results"][0]["confusion"] == whole["results"][0]["confusion"]
+
+
+def test_a_row_learned_without_an_id_takes_no_other_rows(run):
+    run("train table.csv -o m --learner knn")
+    pl.read_csv("more.csv").drop("CustomerId").head(2).write_csv("bare.csv")
+    run("learn m bare.csv")
+    assert [row["id"] for row in run("neighbors m bare.csv -k 1").rows] == ["121", "122"]

@@ -135,3 +135,9 @@ def test_a_large_file_sorted_by_class_is_learned_in_chunks(model, tmp_path, monk
         0 if model.cutoff_ is None else model.cutoff_.negatives + np.sum(labels == "spam") // 10
     )
     assert model.n_samples_seen_ == 2500 - held_out
+
+
+def test_measurements_take_a_named_score():
+    X = np.arange(40.0)[:, None]
+    best = evaluate(X, X.ravel() ** 1.5, "knn").best
+    assert best.score("neg_mean_absolute_error") == -best.scores["mean_absolute_error"]

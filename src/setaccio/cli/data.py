@@ -66,11 +66,14 @@ def _ask_for_label(reader: files.Reader) -> str:
 
 def settle_schema(model: Model) -> None:
     """Later files need not have the columns that were set aside, and one of those names rows."""
-    schema, aside = model.schema_, model.preparation_.aside
-    if aside:
-        kept = [column for column in schema.columns if column.name not in aside]
-        named = schema.id or model.id_column_
-        model.schema_ = replace(schema, columns=kept, width=len(kept), id=named)
+    schema = without_columns(model.schema_, model.preparation_.aside)
+    model.schema_ = replace(schema, id=schema.id or model.id_column_)
+
+
+def without_columns(schema: files.Schema, names: Sequence[str]) -> files.Schema:
+    """The schema of a later file that need not have these columns."""
+    kept = [column for column in schema.columns if column.name not in names]
+    return replace(schema, columns=kept, width=len(kept)) if names else schema
 
 
 def is_open(model: Model) -> bool:

@@ -72,7 +72,7 @@ def evaluate(
         say(*reader.notes)
         known, held_out = require_labels(tested, reader.name), None
         if test is not None:
-            tested, held_out = _read_test(test, known, dialect)
+            tested, held_out = _read_test(test, known, models[0], dialect)
         evaluation = workflow.evaluate(
             known.X,
             known.y,
@@ -105,17 +105,21 @@ def _show(evaluation: Any, as_json: bool, predictions: Path | None, tested: Iter
     print(json.dumps(evaluation.to_dict()) if as_json else as_text(evaluation))
 
 
-def _read_test(path: str, known: Any, dialect: Dialect) -> tuple[Any, tuple[Any, Any]]:
+def _read_test(path: str, known: Any, model: Any, dialect: Dialect) -> tuple[Any, tuple[Any, Any]]:
     """The test file, and its labelled rows and their labels."""
-    from setaccio.cli.data import as_classes, require_labels
+    import numpy as np
+
+    from setaccio.cli.data import as_classes, require_labels, without_columns
     from setaccio.files import Reader
+    from setaccio.workflow.survey import survey
 
     classes = set(known.y.tolist()) if known.y.ndim == 1 else ()
-    reader = Reader(path, schema=known.schema, classes=classes, widen=True, **vars(dialect))
+    schema = without_columns(known.schema, survey(known.X, model.text, model.use).ids)
+    reader = Reader(path, schema=schema, classes=classes, widen=True, **vars(dialect))
     tested = reader.read()
     say(*(f"{reader.name}: {note}" for note in reader.notes if note not in known.notes))
     rows = require_labels(tested, reader.name)
-    return tested, (rows.X, as_classes(rows.y, known.y[:1]))
+    return tested, (rows.X, as_classes(rows.y, np.array(list(classes), object)))
 
 
 def _write_predictions(evaluation: Any, tested: Iterable[Any], path: Path) -> None:

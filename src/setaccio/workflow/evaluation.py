@@ -65,6 +65,7 @@ def evaluate(
     """
     if stream and test is not None:
         raise ValueError("Choose one way to evaluate: folds, a test set, or a stream.")
+    learners = [learners] if isinstance(learners, str | Model) else learners
     models = [Model(name, scoring=scoring) if isinstance(name, str) else name for name in learners]
     if not models:
         raise ValueError("There is no learner to evaluate.")

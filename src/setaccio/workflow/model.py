@@ -277,8 +277,10 @@ class Model(Answerer):
             return {}
         if ids is None and self.id_column_ is not None:
             ids = inputs.strings(X, self.id_column_)
-        if ids is None and not self.n_samples_seen_:  # the learner counts on from these
-            ids = np.arange(1, inputs.count(X) + 1)
+        # The learner counts on from numbers, but would start again from 0 after a column's names.
+        is_named = self.id_column_ or getattr(self.schema_, "id", None)
+        if ids is None and (is_named or not self.n_samples_seen_):
+            ids = self.n_samples_seen_ + np.arange(1, inputs.count(X) + 1)
         return {} if ids is None else {"ids": ids}
 
     def _set_cutoff(

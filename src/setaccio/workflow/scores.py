@@ -1,6 +1,7 @@
 """Scores of answers that have been given already, by scikit-learn's definitions."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -118,6 +119,10 @@ class _Replay(ClassifierMixin, BaseEstimator):
     def __init__(self, guesses: np.ndarray, probabilities: np.ndarray | None) -> None:
         self.guesses, self.probabilities = guesses, probabilities
         self.classes_ = np.arange(0 if probabilities is None else probabilities.shape[1])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        return replace(tags, estimator_type="regressor") if self.probabilities is None else tags
 
     def predict(self, _: None) -> np.ndarray:
         return self.guesses
