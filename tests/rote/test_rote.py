@@ -89,3 +89,11 @@ def test_rows_learned_one_by_one_are_all_found():
         assert rote.predict_one({"x": x}) is None
         rote.learn_one({"x": x}, x)
         assert rote.predict_one({"x": x // 2}) == x // 2
+
+
+@pytest.mark.parametrize("value", [0, -1.0, "word", True])
+def test_a_value_does_not_match_a_column_that_has_held_only_gaps(value):
+    X, queries = [[1, None]], [[1, value], [1, None]]
+    assert RoteClassifier().fit(X, ["a"]).predict(queries).tolist() == [None, "a"]
+    for model in (LazyTreeClassifier(), setaccio.KNeighborsClassifier(metric="heom")):
+        assert model.fit(X, ["a"]).holds(queries).tolist() == [False, True]

@@ -54,8 +54,8 @@ class TableEncoder:
 
     @property
     def nominal(self) -> np.ndarray:
-        """For each column, whether its values have no order."""
-        return np.array([kind in ("nominal", "boolean") for kind in self.kinds], dtype=bool)
+        """For each column, whether its values have no order. In an empty one, any is `UNSEEN`."""
+        return np.array([kind not in ("number", "date") for kind in self.kinds], dtype=bool)
 
     def learn(self, X: Any, n_labels: int | None = None) -> np.ndarray:
         """Encode `X` into a new array, taking in its new categories and its dicts' new keys.
@@ -74,7 +74,7 @@ class TableEncoder:
         kind = self.kinds[column]
         if math.isnan(value):
             return None
-        if kind in ("nominal", "boolean") and value == UNSEEN:
+        if kind not in ("number", "date") and value == UNSEEN:
             return "(unseen)"
         if kind == "nominal":
             return self.categories[column][int(value)]
@@ -223,7 +223,7 @@ class TableEncoder:
             self._learn_columns(names, read)
         for place, (kind, values, words) in enumerate(read):
             if self.kinds[place] == "empty":
-                rows[:, place] = np.nan
+                rows[~np.isnan(values), place] = UNSEEN
             elif self.kinds[place] == "boolean":
                 rows[(values != 0) & (values != 1) & ~np.isnan(values), place] = UNSEEN
             elif kind == "nominal":
