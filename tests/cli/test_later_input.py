@@ -97,3 +97,16 @@ def test_a_row_learned_without_an_id_takes_no_other_rows(run):
     pl.read_csv("more.csv").drop("CustomerId").head(2).write_csv("bare.csv")
     run("learn m bare.csv")
     assert [row["id"] for row in run("neighbors m bare.csv -k 1").rows] == ["121", "122"]
+
+
+def test_a_lone_text_columns_other_name_is_no_row(run):
+    run("train mail.csv -o m")
+    pl.read_csv("new.csv").select(Body="text").write_csv("bare.csv")
+    assert run("predict m bare.csv").out == run("predict m new.csv").out
+
+
+def test_a_space_after_a_comma_is_no_part_of_a_label(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"x": 1, "label": ["a", "b c"]}\n')
+    (tmp_path / "b.csv").write_text('x,label\n1,"a, b c"\n2,a\n')
+    schema = setaccio.read(tmp_path / "a.jsonl").schema
+    assert setaccio.read(tmp_path / "b.csv", schema=schema).y.tolist() == [[1, 1], [1, 0]]

@@ -206,7 +206,8 @@ class Builder:
             return labels.from_columns(block.cells[label], block.lines)
         cells, between = block.cells[label[0]], self._contents.between_labels
         if schema.label_names:
-            each = f"[^{between or ','}]+"
+            end = between or ","
+            each = rf"[^{end}\s](?:[^{end}]*[^{end}\s])?"  # without the spaces around it
             lists = cells if cells.dtype == pl.List else as_text(cells).str.extract_all(each)
             return labels.from_lists(lists, schema.label_names, self._request.note)
         if between and self._trained and label == self._contents.label:

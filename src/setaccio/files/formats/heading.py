@@ -14,7 +14,8 @@ from setaccio.files.words import clean
 SAMPLE_ROWS = 100
 _MOST_TITLES = 30
 _LONGEST_NAME = 80
-_USUAL_NAMES = {*LABEL_NAMES, "text", "id", "name", "message", "category"} - {"y"}
+_TEXT_NAMES = "text", "message", "body", "subject", "comment", "description", "review", "content"
+_USUAL_NAMES = {*LABEL_NAMES, *_TEXT_NAMES, "id", "name", "category"} - {"y"}
 
 Row = list[str]
 
