@@ -273,7 +273,7 @@ def column_weights(interface: str, size: int) -> Contest:
     return Contest(lambda: ours.fit(X, y).feature_weights_, peers, check)
 
 
-@feature("`edit`", ["array", "sparse", "pandas"], (150, 2000, 20_000))
+@feature("`edit`", ["array", "sparse", "pandas"], (150, 1000, 10_000))
 def editing(interface: str, size: int) -> Contest:
     from imblearn.under_sampling import EditedNearestNeighbours
 
