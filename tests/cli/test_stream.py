@@ -180,3 +180,19 @@ def test_texts_that_come_together_are_learned_as_if_one_by_one(run, monkeypatch)
         assert ours.pop("probabilities") == pytest.approx(theirs.pop("probabilities"), rel=1e-12)
     assert together == alone
     assert Path("a").read_bytes() == Path("b").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "key"),
+    [
+        ("tags.jsonl", '{"x": 1, "label": ["1", "2"]}\n{"x": 9, "label": ["2"]}\n', "x"),
+        ("tags.svm", "1,2 1:1\n2 1:9\n", "1"),
+    ],
+)
+def test_a_new_label_among_several_is_refused_and_not_dropped(run, name, rows, key):
+    Path(name).write_text(rows * 5)
+    run(f"train {name} -o m --learner winnow")
+    sent = [json.dumps({key: 1, "label": labels}) for labels in (["1"], ["1", "7"], ["2"])]
+    found = replies(run("stream m", stdin="\n".join(sent)))
+    assert [reply.get("line") for reply in found] == [None, 2, None]
+    assert setaccio.load("m").n_samples_seen_ == 12

@@ -249,3 +249,19 @@ def test_a_late_odd_value_in_json_is_read_as_in_chunks(write, small_blocks):
 def test_a_workbooks_numbers_need_no_decimal_mark(tmp_path):
     pl.DataFrame({"a": [1.234, None], "b": ["1,5", "2,25"]}).write_excel(tmp_path / "a.xlsx")
     assert read(tmp_path / "a.xlsx").X.rows() == [(1.234, 1.5), (None, 2.25)]
+
+
+def test_json_keys_in_another_letter_case_are_one_column_unless_a_row_has_both(tmp_path):
+    rows = [
+        {"size": 1, "x": 1, "X": 2, "label": "a"},
+        {"Size": 2.5, "x": 3, "Label": "b"},
+        {"SIZE": 3, "X": 4, "label": "a"},
+    ]
+    (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    data = read(tmp_path / "rows.jsonl")
+    assert data.y.tolist() == ["a", "b", "a"]
+    assert data.X.to_dict(as_series=False) == {
+        "size": [1, 2.5, 3],
+        "x": [1, 3, None],
+        "X": [2, None, 4],
+    }

@@ -12,6 +12,7 @@ from setaccio.files.contents import refuse
 from setaccio.files.words import as_text, clean, distinct, factorize
 
 SEVERAL = "is several labels: the model takes one"
+LEFT_OUT = "Labels that the training file did not have are left out."
 _NUMBER = re.compile(r"\W*(?!0\d)\d[\d\WeE]*")  # not a code such as 007
 
 
@@ -89,7 +90,7 @@ def from_lists(
     rows = np.repeat(np.arange(len(lists)), lists.list.len().fill_null(0).to_numpy())
     places = flat.cast(pl.Enum(names), strict=False).to_physical()
     if places.has_nulls():
-        note("Labels that the training file did not have are left out.")
+        note(LEFT_OUT)
     y = np.zeros((len(lists), len(names)), np.uint8)
     y[rows[places.is_not_null().to_numpy()], places.drop_nulls().to_numpy()] = 1
     return y, lists.is_not_null().to_numpy()

@@ -11,9 +11,12 @@ from scipy import sparse
 from setaccio import files
 from setaccio.cli.data import is_open
 from setaccio.cli.options import Columns
+from setaccio.files.labels import LEFT_OUT
 from setaccio.files.limits import LINE_BYTES
 from setaccio.files.roles import LABEL_NAMES, Finder, fold
 from setaccio.workflow import Model, inputs
+
+_NEW_LABEL = "one of these labels is new to the model: add it with `setaccio learn` or `train`"
 
 
 class Example(NamedTuple):
@@ -67,6 +70,8 @@ def examples(records: list[dict[str, Any]], model: Model, columns: Columns) -> l
         schema=schema,
         classes=model.classes_.tolist() if model.task_ == "classify" else (),
     )
+    if LEFT_OUT in data.notes:
+        raise ValueError(_NEW_LABEL)
     ids = [None] * len(data) if data.ids is None else data.ids.tolist()
     return [
         Example(
@@ -158,7 +163,9 @@ def _indexed_example(
     y = None if answer is None else np.array([answer])
     if schema.label_names and answer is not None:
         listed = answer if isinstance(answer, list) else [answer]
-        y = np.isin(schema.label_names, list(map(str, listed)))[None]
+        y = np.isin(schema.label_names, names := list({*map(str, listed)}))[None]
+        if y.sum() < len(names):
+            raise ValueError(_NEW_LABEL)
     return Example(X, y, None if name is None else [str(name)])
 
 

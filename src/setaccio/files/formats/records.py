@@ -1,4 +1,7 @@
-"""Dicts as rows of a table. A key that a row lacks is a gap."""
+"""Dicts as rows of a table. A key that a row lacks is a gap.
+
+Keys that differ only in letter case are one column, unless some row has both.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -28,15 +31,25 @@ def unite(parsed: Callable[[], Iterable[Block]], unit: str, keep: bool = False) 
     """Any row may bring a new key, so the columns take a pass to find. It may `keep` the rows."""
     is_list: dict[str, bool] = {}
     kept: list[Block] = []
+    apart: set[str] = set()  # keys, in lower case, of which some row has two spellings
     for number, block in enumerate(parsed()):
         kept = [*kept, block] if keep or not number else []
         for name, dtype in zip(block.cells.columns, block.cells.dtypes, strict=True):
             is_list[name] = is_list.get(name, False) or isinstance(dtype, pl.List)
         limits.check_columns(len(is_list))
+        for key, names in _spellings(block.cells.columns).items():
+            if (sum(block.cells[name].is_not_null().to_numpy() for name in names) > 1).any():
+                apart.add(key)
+    alike = [
+        names
+        for key, names in _spellings(is_list).items()
+        if key not in apart and not any(map(is_list.get, names))
+    ]
+    respelled = {name for names in alike for name in names[1:]}
 
     def blocks(_: list[str]) -> Iterator[Block]:
         for cells, lines, _ in kept or parsed():
-            if cells.columns == list(is_list) and not any(is_list.values()):
+            if cells.columns == list(is_list) and not any(is_list.values()) and not alike:
                 yield Block(cells, lines)
                 continue
             held = {column.name: column for column in cells}
@@ -46,9 +59,21 @@ def unite(parsed: Callable[[], Iterable[Block]], unit: str, keep: bool = False) 
                 if is_list[name] and column.dtype != pl.List:
                     listed = column.cast(pl.String).reshape((len(lines), 1)).arr.to_list()
                     columns[name] = listed.set(column.is_null(), None)
+            for first, *others in alike:
+                for other in others:
+                    columns[first] = columns[first].fill_null(columns.pop(other))
             yield Block(pl.DataFrame(columns), lines)
 
-    return Contents(list(is_list), blocks, unit=unit, ragged=True)
+    names = [name for name in is_list if name not in respelled]
+    return Contents(names, blocks, unit=unit, ragged=True)
+
+
+def _spellings(names: Iterable[str]) -> dict[str, list[str]]:
+    """The names that differ only in letter case, by their lower case."""
+    found: dict[str, list[str]] = {}
+    for name in names:
+        found.setdefault(name.casefold(), []).append(name)
+    return {key: own for key, own in found.items() if len(own) > 1}
 
 
 def table(records: Sequence[Any], lines: np.ndarray, request: Request) -> Block:
