@@ -151,8 +151,8 @@ import sys
 from setaccio.cli.startup import import_scikit_learn
 import_scikit_learn()
 assert not {"scipy.stats._stats_py", "pandas"} & sys.modules.keys()
-import numpy, sklearn.utils.fixes
-numpy.testing.assert_equal(sklearn.utils.fixes._mode([1, 2, 2]).mode, [2])
+import numpy, scipy.stats
+numpy.testing.assert_equal(scipy.stats.mode([1, 2, 2]).mode, 2)
 """
     source = {"PYTHONPATH": str(Path(setaccio.__file__).parents[1])}
     subprocess.run([sys.executable, "-c", code], env=os.environ | source, check=True)

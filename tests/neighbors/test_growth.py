@@ -151,7 +151,7 @@ def test_a_stream_answers_as_a_fresh_fit_does(kind, words, window):
 
 
 def test_ids_one_at_a_time_are_those_of_batches():
-    names = [None, None, 7, None, 3, -1, 2**70, None, "a", "b", 20, None, 2.5, True, None]
+    names = [None, None, 7, None, 3, -1, 2**70, None, "a", "b", 20, None, 2.5, 1.0, None]
     one, batches = KNeighborsClassifier(), KNeighborsClassifier()
     for name in names:
         one.learn_one({"u": 1.0}, "c", id=name)
