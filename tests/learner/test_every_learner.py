@@ -55,3 +55,25 @@ def test_a_label_of_another_dtype_does_not_merge_classes(dtype, label):
     with pytest.raises(ValueError, match="without rounding"):
         model.partial_fit(X[:1], [label])
     assert model.predict(X).tolist() == classes.tolist()
+
+
+@pytest.mark.parametrize("model", ALL, ids=type)
+def test_a_model_of_unnamed_columns_refuses_names(model):
+    model, x = clone(model).fit(X.to_numpy(), Y), {"a": 1, "b": 0, "c": 0}
+    calls = [model.predict_one, lambda x: model.predict([x]), lambda x: model.learn_one(x, 0)]
+    if hasattr(model, "predict_proba_one"):
+        calls.append(model.predict_proba_one)
+    for call in calls:
+        with pytest.raises(ValueError, match="without column names, so it has no column 'a'"):
+            call(x)
+    assert model.n_samples_seen_ == len(X)
+
+
+@pytest.mark.parametrize("learner", [setaccio.BalancedWinnow, setaccio.Winnow2])
+@pytest.mark.parametrize(("was", "now"), [(float, str), (str, float)])
+def test_winnow_refuses_a_column_that_changed_its_kind(learner, was, now):
+    model, changed = learner().fit(X.astype({"b": was}), Y), X.astype({"b": now})
+    for call in (model.predict, lambda frame: model.partial_fit(frame, Y)):
+        with pytest.raises(ValueError, match=r"Column 'b' held (numbers|text) in training"):
+            call(changed)
+    assert model.n_samples_seen_ == len(X)

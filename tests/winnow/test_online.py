@@ -275,7 +275,8 @@ def test_corrections_hold_and_are_slight(learner, n_classes):
     if learner is BalancedWinnow:
         assert model.predict_proba(X[wrong]).max(axis=1).min() < 0.65
     assert model.correct(X[:1], y[:1], above=0.95).predict_proba(X[:1]).max() > 0.95
-    assert model.correct([{"novel": 1}], ["zebra"]).predict_one({"novel": 1}) == "zebra"
+    novel = {0: 0, "novel": 1}
+    assert model.correct([novel], ["zebra"]).predict_one(novel) == "zebra"
     saved = pickle.dumps(model)
     with pytest.raises(ValueError, match="No update"):
         model.correct(X[[0, 0]], ["newer", "q"])

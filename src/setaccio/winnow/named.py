@@ -94,6 +94,27 @@ def flatten(x: Example, row: int, *, binary: bool) -> dict[Hashable, float]:
     return example
 
 
+def refuse_names(examples: Sequence[Example], width: int) -> None:
+    """Raise for a dict of names alone, to which a model of numbered columns has no answer."""
+    for x in examples:
+        if x and all(isinstance(key, str) for key in x):
+            raise ValueError(
+                "The model was trained without column names, so it has no column "
+                f"{next(iter(x))!r}: use the keys 0 to {width - 1}, or train on named columns."
+            )
+
+
+def refuse_changed_kinds(columns: set[Hashable], known: Names, new: Names) -> None:
+    """Raise if a frame's column has turned from numbers to text or back, and so lost its weight."""
+    for numbers, words, was in ((known, new, "numbers"), (new, known, "text")):
+        numeric = columns & numbers.keys()
+        for word in words.keys() - columns if numeric else ():
+            if isinstance(word, str) and (column := word.partition("=")[0]) in numeric:
+                raise ValueError(
+                    f"Column {column!r} held {was} in training, but not now. Convert it to {was}."
+                )
+
+
 def _read_numbers(examples: Sequence[Example], names: Names, binary: bool) -> Named | None:
     """None unless all are dicts of numbers in range."""
     lengths, new = np.fromiter(map(len, examples), np.int64, len(examples)), Names()

@@ -69,7 +69,12 @@ class OnlineLearner(Classifier):
         by_name = fitted and not self.table_.width
         values = X.to_numpy() if not by_name and has_only_numbers(X) else X
         if (dicts := named.as_dicts(values, by_name)) is not None:
-            return named.read(dicts, self._names() if fitted else {}, binary=self._binary)
+            source = named.read(dicts, self._names() if fitted else {}, binary=self._binary)
+            if source.new and fitted and self.table_.is_numbered:
+                named.refuse_names(source.examples, self.table_.width)
+            if source.new and fitted and dicts is not X:
+                named.refuse_changed_kinds(set(X.columns), self.table_.names, source.new)
+            return source
         if by_name:
             raise ValueError("This model knows its features by name: pass dicts or a data frame.")
         matrix = as_matrix(values)

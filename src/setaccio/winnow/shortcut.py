@@ -35,6 +35,7 @@ class _State(NamedTuple):
     binary: bool
     names: int  # the id of the dict that numbers features
     limit: int  # how many it may come to hold
+    numbered: bool  # whether all of them are the numbers of a matrix's columns
     # The rest is scratch.
     keys: np.ndarray
     scaler: Scaler
@@ -63,6 +64,7 @@ class Shortcut:
             isinstance(rule, Textbook),
             id(table.names),
             min(table.room, cap or table.room),
+            table.is_numbered,
             np.empty(_ROOM + 2, np.intp),
             Scaler.of(rows, table.scales, model.totals, 1, _ROOM, dense=False),
             Targets(ends[:1], ends[1:], np.zeros(1, np.uint32), np.ones(1)),
@@ -88,6 +90,8 @@ def _read(state: _State, example: int) -> int:
     """Read and check the dict into the scratch row, and return its length."""
     rows = state.scaler.rows
     count = read_dict(example, state.names, state.binary, rows.columns, rows.values, state.keys)
+    if state.numbered and count > 0 and rows.columns[0] == UNKNOWN:  # perhaps a name, to refuse
+        return UNREADABLE
     rows.last[0] = count if count + state.model.totals.common <= _ROOM else UNREADABLE
     return rows.last[0]
 

@@ -91,6 +91,11 @@ class Table:
         return max(len(self.names), self.width)
 
     @property
+    def is_numbered(self) -> bool:
+        """Whether `names`, once filled, holds only the numbers of a matrix's columns."""
+        return 0 in self.names and len(self.names) == self.width
+
+    @property
     def room(self) -> int:
         """The features that fit. The next stands for every feature that was never learned."""
         return self._weights.shape[1] - RUN
