@@ -38,7 +38,7 @@ def unite(parsed: Callable[[], Iterable[Block]], unit: str, keep: bool = False) 
             is_list[name] = is_list.get(name, False) or isinstance(dtype, pl.List)
         limits.check_columns(len(is_list))
         for key, names in _spellings(block.cells.columns).items():
-            if (sum(block.cells[name].is_not_null().to_numpy() for name in names) > 1).any():
+            if np.any(sum(block.cells[name].is_not_null().to_numpy() for name in names) > 1):
                 apart.add(key)
     alike = [
         names
