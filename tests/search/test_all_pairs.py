@@ -43,3 +43,9 @@ def test_mirrored_bands_fill_the_whole_matrix(metric):
     matrix = pairwise(rows, rows, metric, n_jobs=2, products=True)
     np.testing.assert_array_equal(matrix, matrix.T)
     np.testing.assert_allclose(matrix, pairwise(rows.copy(), rows, metric), 1e-12)
+
+
+@METRICS
+def test_products_take_queries_with_no_value_at_all(metric):
+    rows, queries = sparse.csr_array([[1.0, 0], [0, 0]]), sparse.csr_array((1, 2))
+    assert pairwise(queries, rows, metric, products=True).tolist() == [[1, 0]]

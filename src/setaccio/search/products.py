@@ -76,7 +76,7 @@ def _sparse_dots(queries: Csr, first: int, columns: Csr, out: np.ndarray) -> Non
 
 def _squares(rows: sparse.csr_array) -> np.ndarray:
     lines = np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))
-    return np.bincount(lines, rows.data * rows.data, rows.shape[0])
+    return np.bincount(lines, rows.data * rows.data, rows.shape[0]).astype(np.float64)
 
 
 class Products:
