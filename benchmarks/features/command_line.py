@@ -102,11 +102,7 @@ def _column(text: str, name: str) -> np.ndarray:
     return pl.read_csv(io.StringIO(text))[name].to_numpy()
 
 
-def _title(verb: str) -> str:
-    return f"`setaccio {verb}` (150, 2,000, 20,000 rows)"
-
-
-@feature(_title("evaluate"), ["command line, numbers", "command line, text"], _SIZES)
+@feature("`setaccio evaluate`", ["command line, numbers", "command line, text"], _SIZES)
 def evaluate(form: str, count: int) -> Contest:
     path = _csv(kind := form.split()[-1], count)
     options, model = ((), _NEW_LINEAR) if kind == "text" else (_KNN, _NEW_KNN)
@@ -119,7 +115,7 @@ def evaluate(form: str, count: int) -> Contest:
     return Contest(ours, _script(_READ + model + _FOLDS, path), check)
 
 
-@feature(_title("train"), _COMMAND, _SIZES)
+@feature("`setaccio train`", _COMMAND, _SIZES)
 def train(_: str, count: int) -> Contest:
     path, model, frame = _csv("text", count), Path(FOLDER.name, "trained"), table("text", count)
 
@@ -130,7 +126,7 @@ def train(_: str, count: int) -> Contest:
     return Contest(_setaccio("train", path, "-o", model), _script(code, path, f"{model}2"), check)
 
 
-@feature(_title("predict"), _COMMAND, _SIZES)
+@feature("`setaccio predict`", _COMMAND, _SIZES)
 def predict(_: str, count: int) -> Contest:
     path, (ours, theirs) = _csv("numbers", count), _trained("numbers", count)
 
@@ -142,7 +138,7 @@ def predict(_: str, count: int) -> Contest:
     return Contest(_setaccio("predict", ours, path), _script(code, path, theirs), check)
 
 
-@feature(_title("learn"), _COMMAND, _SIZES)
+@feature("`setaccio learn`", _COMMAND, _SIZES)
 def learn(_: str, count: int) -> Contest:
     path, (first, theirs) = _csv("text", count), _trained("text", count)
     model = first.with_suffix(".learned")
@@ -159,7 +155,7 @@ def learn(_: str, count: int) -> Contest:
     return Contest(ours, _script(code, path, theirs), check)
 
 
-@feature(_title("stream"), _COMMAND, _SIZES)
+@feature("`setaccio stream`", _COMMAND, _SIZES)
 def stream(_: str, count: int) -> Contest:
     frame, model = table("text", count), Path(FOLDER.name, "streamed")
 
@@ -177,7 +173,7 @@ def stream(_: str, count: int) -> Contest:
     return Contest(ours, {"River": _python("-c", _STREAM, given=frame.write_ndjson())}, check)
 
 
-@feature(_title("explain"), _COMMAND, _SIZES)
+@feature("`setaccio explain`", _COMMAND, _SIZES)
 def explain(_: str, count: int) -> Contest:
     path, (ours, theirs) = _csv("numbers", count), _trained("numbers", count)
 
@@ -198,7 +194,7 @@ for found in zip(rows.tolist(), y[rows].tolist(), distances.tolist()):
     return Contest(_setaccio("explain", ours, path, "--json"), peers, check)
 
 
-@feature(_title("neighbors"), _COMMAND, _SIZES)
+@feature("`setaccio neighbors`", _COMMAND, _SIZES)
 def neighbors(_: str, count: int) -> Contest:
     path, (ours, theirs) = _csv("numbers", count), _trained("numbers", count)
 
@@ -213,7 +209,7 @@ print(pl.DataFrame({"id": rows, "label": y[rows], "distance": distances}).write_
     return Contest(_setaccio("neighbors", ours, path), _script(_LOAD + code, path, theirs), check)
 
 
-@feature(_title("info"), _COMMAND, _SIZES)
+@feature("`setaccio info`", _COMMAND, _SIZES)
 def info(_: str, count: int) -> Contest:
     ours, theirs = _trained("numbers", count)
 

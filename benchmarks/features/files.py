@@ -120,7 +120,7 @@ def _contest(path: Path, peers: dict[str, Any], check: Any, **options: Any) -> C
     return Contest(lambda: setaccio.read(path, **options), jobs, check)
 
 
-@feature("read", [name for name in _TABLES if name not in _SLOW])
+@feature("`read`", [name for name in _TABLES if name not in _SLOW])
 def read_table(form: str, count: int) -> Contest:
     kind, write, peers = _TABLES[form]
     frame = (
@@ -137,12 +137,12 @@ def read_table(form: str, count: int) -> Contest:
     return _contest(path, peers, check, encoding="utf-8" if "encoding" in form else None)
 
 
-@feature("read (150, 1,000, 10,000 rows)", _SLOW, (150, 1_000, 10_000))
+@feature("`read`", _SLOW, (150, 1_000, 10_000))
 def read_slow_table(form: str, count: int) -> Contest:
     return read_table(form, count)
 
 
-@feature("read", ["svmlight", "npy", "npz"])
+@feature("`read`", ["svmlight", "npy", "npz"])
 def read_matrix(form: str, count: int) -> Contest:
     sample, path = inputs.numbers(count), Path(FOLDER.name, f"{count}.{form}")
     X, y = sample.X.round(5), sample.y
@@ -190,7 +190,7 @@ def _savers(model: Any) -> dict[str, Callable[[], Path]]:
 _MODELS = "kNN", "Winnow on text", "tree on a table"
 
 
-@feature("save", _MODELS)
+@feature("`save`", _MODELS)
 def save(kind: str, count: int) -> Contest:
     (model, rows), path = _fitted(kind, count), Path(FOLDER.name, "model")
 
@@ -200,7 +200,7 @@ def save(kind: str, count: int) -> Contest:
     return Contest(lambda: setaccio.save(model, path), _savers(model), check)
 
 
-@feature("load", _MODELS)
+@feature("`load`", _MODELS)
 def load(kind: str, count: int) -> Contest:
     (model, rows), path = _fitted(kind, count), Path(FOLDER.name, "model")
     setaccio.save(model, path)

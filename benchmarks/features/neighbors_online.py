@@ -29,7 +29,7 @@ def _each(call: Callable[[Any], Any], queries: list[Any], warm: int = 1) -> Call
     return lambda: list(map(call, queries))
 
 
-@feature("One query a call: `kneighbors`", ("array", "array, 3 columns"))
+@feature("20 calls of one query: `kneighbors`", ("array", "array, 3 columns"))
 def one_search(interface: str, size: int) -> Contest:
     import faiss
     from pykdtree.kdtree import KDTree
@@ -49,7 +49,7 @@ def one_search(interface: str, size: int) -> Contest:
     return Contest(_each(setaccio.NearestNeighbors().fit(X).kneighbors, asked, 10), rivals, check)
 
 
-@feature("One query a call: `predict_proba`", ("array", "sparse", "pandas", "Polars"))
+@feature("20 calls of one query: `predict_proba`", ("array", "sparse", "pandas", "Polars"))
 def one_vote(interface: str, size: int) -> Contest:
     X, y, queries, _ = numbers(size)
     rows, asked = FORMS[interface](X), list(map(FORMS[interface], queries[:CALLS, None]))
@@ -116,7 +116,7 @@ def _race(model: Any, interface: str, window: int) -> Contest:
 
 
 @feature(
-    "`KNeighborsClassifier`: `predict_one`, `learn_one`, in a full window",
+    "`KNeighborsClassifier`: `predict_one`, `learn_one`, 20 steps in a full window",
     ("dicts", "dicts, scaled", "dicts with words and gaps"),
     WINDOWS,
 )
@@ -124,6 +124,10 @@ def classify(interface: str, window: int) -> Contest:
     return _race(setaccio.KNeighborsClassifier(weights="distance"), interface, window)
 
 
-@feature("`KNeighborsRegressor`: `predict_one`, `learn_one`, in a full window", ("dicts",), WINDOWS)
+@feature(
+    "`KNeighborsRegressor`: `predict_one`, `learn_one`, 20 steps in a full window",
+    ("dicts",),
+    WINDOWS,
+)
 def regress(interface: str, window: int) -> Contest:
     return _race(setaccio.KNeighborsRegressor(), interface, window)

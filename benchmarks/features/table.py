@@ -26,13 +26,15 @@ def feature(
 ) -> Callable[[Entrant], Entrant]:
     """Register ``function(interface, size)``, which sets up a cell, as a row for each interface."""
 
+    heading = title if sizes == SIZES else f"{title} ({'; '.join(f'{n:,}' for n in sizes)})"
+
     def register(function: Entrant) -> Entrant:
         def print_rows() -> None:
             for interface in interfaces:
                 cells = [_cell(function(interface, size)) for size in sizes]
                 peers = ", ".join(dict.fromkeys(peer for peer, _ in cells))
                 figures = " | ".join(figure for _, figure in cells)
-                print(f"| {title} | {interface} | {peers} | {figures} |", flush=True)
+                print(f"| {heading} | {interface} | {peers} | {figures} |", flush=True)
 
         WORKLOADS[name_of(function)] = print_rows
         return function

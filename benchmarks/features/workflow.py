@@ -37,7 +37,7 @@ def _rivals(form: str, count: int) -> tuple[Any, Any, Any, np.ndarray]:
     return ours, make_pipeline(*steps), inputs.FORMS[form](sample.X), sample.y
 
 
-@feature("Model: fit, then answer (150, 1,000, 10,000 rows)", _FORMS, _SIZES)
+@feature("`Model`: `fit`, `answer`", _FORMS, _SIZES)
 def answer(form: str, count: int) -> Contest:
     ours, theirs, X, y = _rivals(form, count)
     asked = X[: count // 5]
@@ -50,7 +50,7 @@ def answer(form: str, count: int) -> Contest:
     return Contest(lambda: ours.fit(X, y).answer(asked), peers, check)
 
 
-@feature("evaluate (150, 1,000, 10,000 rows)", _FORMS, _SIZES)
+@feature("`evaluate`", _FORMS, _SIZES)
 def evaluate(form: str, count: int) -> Contest:
     ours, theirs, X, y = _rivals(form, count)
     folds = StratifiedKFold(5, shuffle=True, random_state=0)

@@ -66,22 +66,22 @@ def open_texts(
 
     def blocks(_: list[str]) -> Iterator[Block]:
         nonlocal done
-        texts, size = [], 0
+        files, size = [], 0
         for done, path in enumerate(paths, 1):
-            texts.append(_text(path, read(path), encoding))
-            size += len(texts[-1])
+            files.append(read(path))
+            size += len(files[-1])
             if size >= BLOCK_BYTES or done == len(paths):
-                start = done - len(texts)
+                start = done - len(files)
                 ids = paths[start:done]
                 labels = [_valid(folders[path]) or None for path in ids]
                 cells: dict[str, list[Any]] = {
                     "id": list(map(_valid, ids)),
                     "label": labels,
-                    "text": texts,
+                    "text": _texts(ids, files, encoding),
                 }
                 columns = [pl.Series(name, cells[name], pl.String) for name in names]
                 yield Block(pl.DataFrame(columns), np.arange(start, done) + 1)
-                texts, size = [], 0
+                files, size = [], 0
 
     declared = {name: Column(name, "string") for name in ("label", "text")}
     return Contents(
@@ -97,6 +97,13 @@ def open_texts(
 def _valid(name: str) -> str:
     """A file's name need not be Unicode."""
     return name if name.isascii() else name.encode(errors="replace").decode()
+
+
+def _texts(paths: list[str], files: list[bytes], encoding: str | None) -> list[str]:
+    """Each file may have an encoding of its own, but one look at all mostly shows that none has."""
+    if encoding is None and find_encoding(b"\n".join(files)) in ("ascii", "utf_8"):
+        encoding = "utf_8"
+    return [_text(path, data, encoding) for path, data in zip(paths, files, strict=True)]
 
 
 def _text(path: str, data: bytes, encoding: str | None) -> str:
