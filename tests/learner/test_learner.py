@@ -16,9 +16,9 @@ from setaccio.learner import (
     check_sample_weight,
     class_weights,
     encode_labels,
-    printable,
     raise_winners,
 )
+from setaccio.printing import printable
 
 
 @pytest.mark.parametrize("dtype", [str, object])

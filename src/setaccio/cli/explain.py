@@ -3,7 +3,7 @@
 import json
 
 from setaccio.cli.options import Columns, Data, Dialect, Json, ModelPath, Row, Trace
-from setaccio.cli.terminal import harmless
+from setaccio.printing import printable
 
 _AT_ONCE = 1024
 
@@ -37,8 +37,10 @@ def explain(
                     found = {"row": first + place, "id": name} | reasons.to_dict()
                     print(json.dumps(found | ({"prediction": decided[at]} if decided else {})))
                     continue
-                print(f"Row {first + place}" + (f" ({harmless(name)})" if name else ""))
+                print(f"Row {first + place}" + (f" ({printable(name)})" if name else ""))
                 print(reasons.gains() if trace and hasattr(reasons, "gains") else reasons)
                 if decided and decided[at] != reasons.prediction:
-                    print(harmless(f"The cut-off makes the answer {decided[at]}: {model.cutoff_}."))
+                    print(
+                        printable(f"The cut-off makes the answer {decided[at]}: {model.cutoff_}.")
+                    )
                 print()

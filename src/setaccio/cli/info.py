@@ -5,7 +5,8 @@ from dataclasses import asdict
 from typing import Any
 
 from setaccio.cli.options import Json, ModelPath
-from setaccio.cli.terminal import counted, harmless
+from setaccio.cli.terminal import counted
+from setaccio.printing import printable
 
 _MOST_WEIGHTS = 32
 
@@ -32,7 +33,7 @@ def info(*, model_path: ModelPath, as_json: Json = False) -> None:
     for name, value in lines.items():
         shown = listed(value, 20) if isinstance(value, list) else value
         if shown not in (None, ""):
-            print(f"{name.replace('_', ' '):<12} {harmless(shown)}")
+            print(f"{name.replace('_', ' '):<12} {printable(shown)}")
 
 
 def _facts(model: Any) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from setaccio.cli import terminal
+from setaccio.printing import printable
 from setaccio.workflow import Evaluation, Result
 
 _TITLES = {
@@ -31,7 +32,7 @@ def as_text(evaluation: Evaluation) -> str:
     best = evaluation.best
     parts = [method(evaluation), terminal.table(*comparison(evaluation))]
     if remarks := verdicts(evaluation):
-        parts.append("\n".join(map(terminal.harmless, remarks)))
+        parts.append("\n".join(map(printable, remarks)))
     if best.classes is not None:
         parts.append(terminal.table(*by_class(best)))
         if best.outcome.truth.ndim == 1:

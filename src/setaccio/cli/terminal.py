@@ -5,16 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-
-def harmless(text: Any) -> str:
-    """`text` on one line, with its control characters spelled out."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+from setaccio.printing import printable
 
 
 def say(*sentences: str) -> None:
     """Tell the user of a choice or an event, on standard error."""
     for sentence in sentences:
-        print(harmless(sentence), file=sys.stderr, flush=True)
+        print(printable(sentence), file=sys.stderr, flush=True)
 
 
 def describe_error(error: BaseException) -> str:
@@ -31,7 +28,7 @@ def counted(count: int, noun: str) -> str:
 
 def table(header: Sequence[Any], rows: Iterable[Sequence[Any]], words: int = 1) -> str:
     """Aligned columns: the first `words` hold words, and the rest numbers."""
-    cells = [list(map(harmless, row)) for row in (header, *rows)]
+    cells = [list(map(printable, row)) for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     pads = [str.ljust] * words + [str.rjust] * (len(widths) - words)
     lines = (map(lambda pad, cell, width: pad(cell, width), pads, row, widths) for row in cells)

@@ -1,4 +1,4 @@
-"""Arrays as kernels like them: on a cache line, and of one type whoever owns them."""
+"""Arrays as kernels like them (on a cache line, of one type), and places to sample them at."""
 
 import math
 from collections.abc import Callable
@@ -32,3 +32,8 @@ def frozen(array: np.ndarray) -> np.ndarray:
     array = np.ascontiguousarray(array).view()
     array.flags.writeable = False
     return array
+
+
+def spread(count: int, size: int) -> np.ndarray:
+    """`size` places below `count`, at steps of the golden ratio, which fall in with no period."""
+    return (np.arange(size) * 0.6180339887 % 1 * count).astype(np.int64)

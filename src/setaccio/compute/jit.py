@@ -29,8 +29,8 @@ _INTERNAL = {**_OPTIONS, "_nrt": False, "no_cpython_wrapper": True}
 _INLINED = {**_INTERNAL, "forceinline": True}
 
 
-def _entry_point(function: F, *, allocates: bool, nogil: bool = True) -> F:
-    dispatcher = njit(nogil=nogil, _nrt=allocates, **_OPTIONS)(function)
+def _entry_point(function: F, *, nogil: bool) -> F:
+    dispatcher = njit(nogil=nogil, _nrt=False, **_OPTIONS)(function)
     dispatcher._cache = KernelCache(function)
     return cast(F, dispatcher)
 
@@ -41,17 +41,12 @@ def kernel(function: F) -> F:
     It cannot allocate or return arrays: the caller passes them in. In exchange no references
     are counted, so slices and tuples of arrays cost nothing.
     """
-    return _entry_point(function, allocates=False)
-
-
-def allocating_kernel(function: F) -> F:
-    """Like `kernel`, for a function that makes arrays. Slower to compile and to call."""
-    return _entry_point(function, allocates=True)
+    return _entry_point(function, nogil=True)
 
 
 def locking_kernel(function: F) -> F:
     """Like `kernel`, for a short function that keeps the GIL so as to read Python objects."""
-    return _entry_point(function, allocates=False, nogil=False)
+    return _entry_point(function, nogil=False)
 
 
 def subroutine(function: F) -> F:

@@ -8,7 +8,7 @@ from setaccio.learner.base import (
     batch_of,
     raise_winners,
 )
-from setaccio.learner.explanation import Explanation, printable
+from setaccio.learner.explanation import Explanation
 from setaccio.learner.labels import Coding, check_labels, encode_labels
 from setaccio.learner.rows import Rows, check_rows, refuse_non_finite
 from setaccio.learner.weights import check_sample_weight, class_weights
@@ -27,7 +27,6 @@ __all__ = [
     "check_sample_weight",
     "class_weights",
     "encode_labels",
-    "printable",
     "raise_winners",
     "refuse_non_finite",
 ]

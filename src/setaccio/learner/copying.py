@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from setaccio.compute.arrays import frozen
+from setaccio.compute.arrays import frozen, spread
 from setaccio.compute.jit import kernel
 from setaccio.compute.nonzeros import as_csr, row_starts
 from setaccio.compute.threads import run, spans
@@ -62,8 +62,7 @@ def compact_copy(rows: Rows, threads: int = 1, allow_sparse: bool = False) -> Ro
 
 
 def _probe(values: np.ndarray) -> np.ndarray:
-    """A few of `values`, at steps of the golden ratio, which fall in with no period."""
-    return values.take((np.arange(_PROBE) * 0.6180339887 % 1 * values.size).astype(np.intp))
+    return values.take(spread(values.size, _PROBE))
 
 
 def _as_bytes(values: np.ndarray, threads: int) -> np.ndarray | None:

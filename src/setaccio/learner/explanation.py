@@ -21,11 +21,6 @@ class Explanation:
         return _plain(self)
 
 
-def printable(value: Any) -> str:
-    """A user's name or label as text that cannot steer a terminal or break a line."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(value))
-
-
 def _plain(value: Any) -> Any:
     if isinstance(value, _NUMPY):
         value = value.tolist()

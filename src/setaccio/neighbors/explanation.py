@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from setaccio.learner import Explanation, printable
+from setaccio.learner import Explanation
+from setaccio.printing import printable
 
 
 class Neighbor(NamedTuple):

@@ -17,10 +17,10 @@ from setaccio.learner import (
     Rows,
     all_or_nothing,
     check_labels,
-    printable,
     raise_winners,
 )
 from setaccio.learner.tabular import TableClassifier
+from setaccio.printing import printable
 from setaccio.rote.exactness import LONG, refuse_rounded, tidy
 from setaccio.rote.lookup import NONE, Lookup, Matches
 from setaccio.storable import require, storable

@@ -61,10 +61,8 @@ class Direct:
         self._pair_cost = pair_cost(rows, metric)
 
     def batches(self, queries: Rows, k: int, threads: int) -> list[np.ndarray]:
-        count, most = (
-            queries.shape[0],
-            int(STEP / 10 / (self._pair_cost * len(self._members) + 100)),
-        )
+        count = queries.shape[0]
+        most = int(STEP / 10 / (self._pair_cost * len(self._members) + 100))
         if screens(self._rows, self._metric, count):
             threads = min(threads, -(-count // LANES))
         return even_batches(count, values_per_row(self._rows), k, threads, max(most, LANES))

@@ -147,16 +147,21 @@ def _least_build(rows: Rows) -> float:
     return _TRIVIAL * ((1 if isinstance(rows, np.ndarray) else 2.5) + rows.shape[0] / 5000)
 
 
+def _rises_with_weights(metric: Metric) -> bool:
+    """Chebyshev's does, but is left out: `Peaks` takes some of its bounds for distances."""
+    return metric.name == "minkowski" and metric.p != np.inf
+
+
 def _lighter(metric: Metric) -> Metric:
     """A metric that `_bounds` this one, even after its weights have fallen a little."""
-    if metric.name != "minkowski" or metric.weights is None or metric.p == np.inf:
-        return metric  # `Peaks` takes some of its bounds for distances
+    if metric.weights is None or not _rises_with_weights(metric):
+        return metric
     return replace(metric, weights=metric.weights * (1 - _DRIFT))
 
 
 def _bounds(built: Metric, metric: Metric) -> bool:
     """Whether no distance by `built` is above that by `metric`, nor far below."""
-    if built.weights is None or metric.weights is None or _lighter(metric) is metric:
+    if built.weights is None or metric.weights is None or not _rises_with_weights(metric):
         return False
     low, high = built.weights * (1 + 1e-9), built.weights * (1 + 5 * _DRIFT)
     return bool(((low <= metric.weights) & (metric.weights <= high)).all())

@@ -11,17 +11,17 @@ import numpy as np
 from scipy import sparse
 
 from setaccio.compute import vector as v
+from setaccio.compute.arrays import spread
 from setaccio.compute.closure import Closure
 from setaccio.compute.jit import inline, kernel
 from setaccio.compute.matrix import dots, panels
 from setaccio.compute.threads import checkpoint, scratch, spans
+from setaccio.search.distances import SAFE_NORM_HIGH, SAFE_NORM_LOW
 from setaccio.search.metric import Metric, Rows
 from setaccio.search.sparse_pairs import Csr
-from setaccio.search.survey import spread
 
 _LANES = 16
 _CANCELLATION = 2.0**-10
-_SAFE_LOW, _SAFE_HIGH = 1e-140, 1e150
 _CACHED_VALUES = 1 << 15
 
 
@@ -33,7 +33,7 @@ class _Sides(NamedTuple):
 
 @inline
 def _is_safe(squares: np.ndarray) -> np.ndarray:
-    return (squares > _SAFE_LOW) & (squares < _SAFE_HIGH)
+    return (squares > SAFE_NORM_LOW) & (squares < SAFE_NORM_HIGH)
 
 
 @kernel

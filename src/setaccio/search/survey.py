@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from setaccio.compute import vector as v
+from setaccio.compute.arrays import spread
 from setaccio.compute.jit import kernel
 from setaccio.compute.nonzeros import as_csr
 from setaccio.search.embedding import PADDING, Embedding
@@ -14,11 +15,6 @@ from setaccio.search.metric import Metric, Rows
 
 _SAMPLE_ROWS = 256
 _SAMPLE_VALUES = 1 << 17
-
-
-def spread(count: int, size: int) -> np.ndarray:
-    """Numbers below `count`. Steps of the golden ratio fall in with no period of the rows."""
-    return (np.arange(size) * 0.6180339887 % 1 * count).astype(np.int64)
 
 
 def section(rows: Rows, span: slice | np.ndarray) -> Rows:

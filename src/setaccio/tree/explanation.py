@@ -10,8 +10,9 @@ import numpy as np
 
 from setaccio.compute.jit import kernel
 from setaccio.features import TableEncoder
-from setaccio.learner import Explanation, printable
+from setaccio.learner import Explanation
 from setaccio.learner.store import Store
+from setaccio.printing import printable
 from setaccio.tree.lines import Lines
 from setaccio.tree.ranks import GAP
 from setaccio.tree.sapling import Sapling

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from setaccio.learner import Explanation, printable
+from setaccio.learner import Explanation
+from setaccio.printing import printable
 from setaccio.winnow.loop import scaled_rows, score_rows
 from setaccio.winnow.matrices import rows_to_score
 from setaccio.winnow.named import Named, Source, within

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from setaccio.learner import printable
+from setaccio.printing import printable
 from setaccio.storable import require, storable
 from setaccio.winnow.base import Winnow
 from setaccio.winnow.matrices import with_negations

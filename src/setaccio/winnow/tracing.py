@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from setaccio.learner import Explanation, printable
+from setaccio.learner import Explanation
+from setaccio.printing import printable
 from setaccio.winnow.loop import score_rows
 from setaccio.winnow.online import Lesson
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from setaccio.compute import byte_dot
+from setaccio.compute.arrays import spread
 from setaccio.compute.closure import Closure
 from setaccio.compute.processor import REGISTER_BITS
 from setaccio.search.direct import pair_cost
@@ -17,7 +18,7 @@ from setaccio.search.quantised.blocks import GROUP
 from setaccio.search.quantised.cells import MOST_CELLS, SAMPLE_PER_CELL, Cells
 from setaccio.search.quantised.coded import RUN_BYTES, Coded, coder_for
 from setaccio.search.quantised.scaled import Scaled
-from setaccio.search.survey import spread, values_per_row
+from setaccio.search.survey import values_per_row
 
 _CELL_ROWS, _LEAST_CELLS = 1024, 8
 _MOST_SPARSITY = 8  # columns for each stored value; beyond it the codes outgrow sparse rows
